@@ -9,6 +9,7 @@ ifneq ($(filter lint,$(MAKECMDGOALS)),)
 LINT_TIDY_STAMPS := $(call lint_stamps,tidy,$(filter %.c,$(LINT_C)))
 lint: $(call lint_stamps,format,$(LINT_C)) $(call lint_stamps,shell,$(LINT_SHELL)) \
 	$(LINT_TIDY_STAMPS)
+	scripts/check-includes
 -include $(LINT_TIDY_STAMPS:=.d)
 endif
 

@@ -1,8 +1,8 @@
 /* ringspool archive: adds the binaries that are needed to read a recording elsewhere. */
-#include "core/keep/archive.h"
+#include "core/convert/archive.h"
 #include "core/base/units.h"
-#include "tools/command.h"
-#include "tools/terminal.h"
+#include "tools/common/command.h"
+#include "tools/common/terminal.h"
 
 enum archive_option {
 	ARCHIVE_INPUT,

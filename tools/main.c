@@ -1,8 +1,8 @@
 /* The ringspool command: finds the subcommand and runs it. */
 #include "core/base/suggest.h"
-#include "tools/help.h"
-#include "tools/manual.h"
-#include "tools/terminal.h"
+#include "tools/common/help.h"
+#include "tools/common/manual.h"
+#include "tools/common/terminal.h"
 
 #include <fcntl.h>
 #include <signal.h>

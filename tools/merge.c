@@ -1,8 +1,8 @@
 /* ringspool merge: any recording as one time-ordered file. */
-#include "core/write/merge.h"
+#include "core/convert/merge.h"
 #include "core/base/units.h"
-#include "tools/command.h"
-#include "tools/terminal.h"
+#include "tools/common/command.h"
+#include "tools/common/terminal.h"
 
 #define LEVEL_MAX 22
 #define MISSING_SHOWN 5

@@ -1,8 +1,8 @@
 /* ringspool repair: makes a cut-off recording open in stock perf. */
-#include "core/write/repair.h"
+#include "core/repair/repair.h"
 #include "core/base/units.h"
-#include "tools/command.h"
-#include "tools/terminal.h"
+#include "tools/common/command.h"
+#include "tools/common/terminal.h"
 
 enum repair_option {
 	REPAIR_INPUT,

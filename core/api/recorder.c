@@ -2,7 +2,7 @@
  * The recorder is set up on the library's thread too. Were it set up on the caller's, that thread
  * would inherit the caller's events, and the recording would be of itself.
  */
-#include "core/record/recorder.h"
+#include "core/session/recorder.h"
 #include "core/api/boundary.h"
 #include "core/base/thread.h"
 #include "core/base/units.h"

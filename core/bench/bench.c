@@ -3,7 +3,7 @@
 #include "core/base/files.h"
 #include "core/base/units.h"
 #include "core/bench/cancel.h"
-#include "core/record/io_probe.h"
+#include "core/output/io_probe.h"
 #include "core/source/limits.h"
 
 #include <limits.h>

@@ -4,7 +4,7 @@
 #include "core/bench/faults.h"
 #include "core/bench/synthetic.h"
 #include "core/bench/verify.h"
-#include "core/record/recorder.h"
+#include "core/session/recorder.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>

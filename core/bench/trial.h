@@ -3,7 +3,7 @@
 #define RS_BENCH_TRIAL_H
 
 #include "core/bench/load.h"
-#include "core/record/status.h"
+#include "core/session/status.h"
 
 enum rs_bench_source {
 	RS_BENCH_SYNTHETIC,

@@ -97,7 +97,7 @@ struct rs_numa_entry {
 void rs_feature_add_numa_node(struct rs_header *header, const struct rs_numa_entry *node);
 
 /* Each is -1 for a CPU that is offline. */
-struct rs_cpu_place {
+struct rs_cpu_location {
 	int32_t core;
 	int32_t package;
 	int32_t die;
@@ -112,9 +112,9 @@ struct rs_cpu_lists {
 struct rs_cpu_topology {
 	struct rs_cpu_lists packages;
 	struct rs_cpu_lists cores;
-	struct rs_cpu_lists dies;          /* may be empty */
-	const struct rs_cpu_place *places; /* by CPU number */
-	size_t place_count;                /* must equal rs_cpu_counts.available */
+	struct rs_cpu_lists dies;             /* may be empty */
+	const struct rs_cpu_location *places; /* by CPU number */
+	size_t place_count;                   /* must equal rs_cpu_counts.available */
 };
 
 void rs_feature_set_cpu_topology(struct rs_header *header, const struct rs_cpu_topology *topology);

@@ -33,7 +33,7 @@ static inline bool rs_pick_has(enum rs_pick pick, const struct rs_record *record
 }
 
 /* Zeroed means empty. */
-struct rs_gatherer {
+struct rs_batch_builder {
 	size_t size;
 	size_t count;
 	bool unsorted;
@@ -46,15 +46,16 @@ struct rs_gatherer {
 	_Alignas(struct rs_entry) uint8_t entries[RS_BATCH_MOST];
 };
 
-static inline bool rs_gatherer_has_room(const struct rs_gatherer *gatherer, size_t record_size)
+static inline bool rs_batch_builder_has_room(const struct rs_batch_builder *builder,
+					     size_t record_size)
 {
-	return !gatherer->size || gatherer->size + rs_entry_size(record_size) <= RS_BATCH_USUAL;
+	return !builder->size || builder->size + rs_entry_size(record_size) <= RS_BATCH_USUAL;
 }
 
-void rs_gatherer_add(struct rs_gatherer *gatherer, const struct rs_record *record,
-		     uint64_t position);
+void rs_batch_builder_add(struct rs_batch_builder *builder, const struct rs_record *record,
+			  uint64_t position);
 /* A sorted copy of the entries, for the caller to free. NULL when out of memory. */
-uint8_t *rs_gatherer_sort(const struct rs_gatherer *gatherer);
-void rs_gatherer_clear(struct rs_gatherer *gatherer);
+uint8_t *rs_batch_builder_sort(const struct rs_batch_builder *builder);
+void rs_batch_builder_clear(struct rs_batch_builder *builder);
 
 #endif

@@ -6,7 +6,7 @@
 	 PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU)
 
 /* Asks the parser, which alone knows the layout, about a sample whose words hold their offsets. */
-static struct rs_sample_places find_places(const struct perf_event_attr *attr)
+static struct rs_sample_offsets find_places(const struct perf_event_attr *attr)
 {
 	struct {
 		struct perf_event_header header;
@@ -18,7 +18,7 @@ static struct rs_sample_places find_places(const struct perf_event_attr *attr)
 	for (uint64_t i = 0; i < LEADING_WORDS; i++)
 		probe.words[i] = (i + 1) * sizeof(uint64_t) * UINT64_C(0x100000001);
 	rs_sample_id_parse(attr, &probe, &where);
-	return (struct rs_sample_places){
+	return (struct rs_sample_offsets){
 		.time = (uint8_t)where.time,
 		.id = (uint8_t)where.id,
 		.stream_id = (uint8_t)where.stream_id,

@@ -5,7 +5,7 @@
 #include "core/read/reader.h"
 
 /* Offsets within a sample; 0 for a field that it lacks. */
-struct rs_sample_places {
+struct rs_sample_offsets {
 	uint8_t time;
 	uint8_t id;
 	uint8_t stream_id;
@@ -20,7 +20,7 @@ struct rs_identifier {
 	/* Of the last sample, if that had an event. */
 	const struct rs_header_event *event;
 	uint64_t id;
-	struct rs_sample_places places;
+	struct rs_sample_offsets places;
 	bool reusable; /* every sample with that id has that event */
 };
 
@@ -40,7 +40,7 @@ void rs_identify_anew(struct rs_identifier *identifier, struct rs_record *record
 /* Fills the record's event and `where`. */
 static inline void rs_identify(struct rs_identifier *identifier, struct rs_record *record)
 {
-	const struct rs_sample_places *places = &identifier->places;
+	const struct rs_sample_offsets *places = &identifier->places;
 
 	if (record->header.type != PERF_RECORD_SAMPLE || !identifier->reusable ||
 	    record->header.size < places->end ||

@@ -5,8 +5,8 @@
  */
 #include "core/read/order.h"
 
-#include "core/read/floors.h"
 #include "core/read/sorter.h"
+#include "core/read/time_index.h"
 #include "core/read/walk.h"
 
 #include <inttypes.h>
@@ -45,7 +45,7 @@ struct scout {
 	uint64_t newest;
 	uint64_t newest_of_round;    /* as of the last round's end */
 	uint64_t newest_of_previous; /* and of the one before */
-	struct rs_floors *index;
+	struct rs_time_index *index;
 };
 
 struct rs_order {
@@ -57,7 +57,7 @@ struct rs_order {
 	uint64_t late_records;
 	uint64_t quarters_done;
 	uint64_t total;
-	struct rs_gatherer gatherer;
+	struct rs_batch_builder builder;
 	struct scout scouts[];
 };
 
@@ -131,10 +131,10 @@ static int note_time(struct scout *scout, uint64_t position, uint64_t time)
 	if (scout->method != INDEXING || !time)
 		return 0;
 	if (!scout->index)
-		scout->index = rs_floors_create();
+		scout->index = rs_time_index_create();
 	if (!scout->index)
 		return -ENOMEM;
-	rs_floors_note(scout->index, position, time);
+	rs_time_index_note(scout->index, position, time);
 	return 0;
 }
 
@@ -142,8 +142,8 @@ static int hand_over(struct rs_order *order, const struct scout *scout,
 		     const struct rs_block *block, struct ringspool_error *error)
 {
 	if (block->expanded || scout->walk.stream->is_pipe)
-		return rs_sorter_add(order->sorter, &order->gatherer, error);
-	return rs_sorter_add_stretch(order->sorter, &order->gatherer, methods[scout->method].pick,
+		return rs_sorter_add(order->sorter, &order->builder, error);
+	return rs_sorter_add_stretch(order->sorter, &order->builder, methods[scout->method].pick,
 				     error);
 }
 
@@ -164,13 +164,13 @@ static int sort_block(struct rs_order *order, struct scout *scout, struct rs_blo
 			return rs_out_of_memory(error);
 		if (!rs_pick_has(methods[scout->method].pick, &record))
 			continue;
-		if (!rs_gatherer_has_room(&order->gatherer, record.header.size)) {
+		if (!rs_batch_builder_has_room(&order->builder, record.header.size)) {
 			const int result = hand_over(order, scout, block, error);
 
 			if (result)
 				return result;
 		}
-		rs_gatherer_add(&order->gatherer, &record, position);
+		rs_batch_builder_add(&order->builder, &record, position);
 	}
 	scout->floor.position = block->position;
 	return hand_over(order, scout, block, error);
@@ -179,7 +179,7 @@ static int sort_block(struct rs_order *order, struct scout *scout, struct rs_blo
 static uint64_t floor_of(const struct scout *scout)
 {
 	if (scout->method == BY_INDEX)
-		return rs_floors_at(scout->index, scout->floor.position);
+		return rs_time_index_at(scout->index, scout->floor.position);
 	if (scout->method == INDEXING || scout->newest < STALL_ALLOWANCE)
 		return 0;
 	return rs_min(scout->newest_of_previous, scout->newest - STALL_ALLOWANCE);
@@ -199,7 +199,7 @@ static int scout_ahead(struct rs_order *order, struct ringspool_error *error)
 	order->quarters_done += (scout->walk.offset - offset) * methods[scout->method].quarters;
 	rs_recording_progress(order->recording, order->quarters_done / 4, order->total);
 	if (!found && scout->method == INDEXING && scout->index) {
-		rs_floors_complete(scout->index);
+		rs_time_index_complete(scout->index);
 		start_trip(order, scout, BY_INDEX);
 	} else if (!found) {
 		rs_heap_pop(&order->scouting);

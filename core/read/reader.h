@@ -11,18 +11,7 @@
 #ifndef RS_READ_READER_H
 #define RS_READ_READER_H
 
-#include "core/format/header.h"
-#include "core/format/sample.h"
-
-/* Valid until the next record is asked for. */
-struct rs_record {
-	struct perf_event_header header;
-	const void *bytes;                   /* the whole record, not necessarily aligned */
-	const struct rs_header_event *event; /* NULL if it has none */
-	struct rs_sample_id where;
-	size_t stream;
-	uint64_t offset; /* in the stream's file; of the compressed record, if it came in one */
-};
+#include "core/format/record.h"
 
 /* One file of records. All but `name` and `size` are known once a scan has ended. */
 struct rs_stream_facts {

@@ -208,13 +208,13 @@ struct task_gathering {
 	struct rs_identifier identifier;
 	struct rs_sorter *sorter;
 	pthread_mutex_t *sorter_lock;
-	struct rs_gatherer gatherer;
+	struct rs_batch_builder builder;
 };
 
 static int hand_over(struct task_gathering *gathering, struct ringspool_error *error)
 {
 	pthread_mutex_lock(gathering->sorter_lock);
-	const int result = rs_sorter_add(gathering->sorter, &gathering->gatherer, error);
+	const int result = rs_sorter_add(gathering->sorter, &gathering->builder, error);
 
 	pthread_mutex_unlock(gathering->sorter_lock);
 	return result;
@@ -230,15 +230,15 @@ static int gather_tasks(void *context, struct rs_block *shared, struct ringspool
 		if (record.header.type == PERF_RECORD_SAMPLE ||
 		    !rs_type_is_given(record.header.type))
 			continue;
-		if (!rs_gatherer_has_room(&gathering->gatherer, record.header.size)) {
+		if (!rs_batch_builder_has_room(&gathering->builder, record.header.size)) {
 			const int result = hand_over(gathering, error);
 
 			if (result)
 				return result;
 		}
 		rs_identify(&gathering->identifier, &record);
-		rs_gatherer_add(&gathering->gatherer, &record,
-				rs_block_position_of(&block, &record));
+		rs_batch_builder_add(&gathering->builder, &record,
+				     rs_block_position_of(&block, &record));
 	}
 	return 0;
 }

@@ -1,7 +1,7 @@
 #include "core/read/sorter.h"
 
 #include "core/base/files.h"
-#include "core/read/temporary.h"
+#include "core/read/spill_file.h"
 
 #define BASE_MEMORY (28 * RS_MIB)
 #define STREAM_MEMORY (160 * RS_KIB)
@@ -46,7 +46,7 @@ struct rs_sorter {
 	size_t free_capacity;
 
 	struct rs_buffer stretch;
-	struct rs_gatherer gatherer;
+	struct rs_batch_builder builder;
 };
 
 static struct batch *first_on(const struct shelf *shelf)
@@ -128,7 +128,7 @@ void rs_sorter_destroy(struct rs_sorter *sorter)
 static int spill(struct rs_sorter *sorter, struct batch *batch)
 {
 	if (sorter->spill < 0)
-		sorter->spill = rs_temporary_open();
+		sorter->spill = rs_spill_file_open();
 	if (sorter->spill < 0)
 		return sorter->spill;
 	const uint64_t slot =
@@ -157,15 +157,16 @@ static int load_from_spill(struct rs_sorter *sorter, struct batch *batch,
 	sorter->free_slots[sorter->free_count++] = slot;
 	const int result = rs_read_at(sorter->spill, batch->entries, batch->size, slot);
 
-	return result ? rs_temporary_fail(error, result) : 0;
+	return result ? rs_spill_file_fail(error, result) : 0;
 }
 
-/* Moves the gatherer's records into the batch. */
-static int fill(struct batch *batch, struct rs_gatherer *gatherer, struct ringspool_error *error)
+/* Moves the builder's records into the batch. */
+static int fill(struct batch *batch, struct rs_batch_builder *builder,
+		struct ringspool_error *error)
 {
-	*batch = (struct batch){ .key = gatherer->least, .size = (uint32_t)gatherer->size };
-	batch->entries = rs_gatherer_sort(gatherer);
-	rs_gatherer_clear(gatherer);
+	*batch = (struct batch){ .key = builder->least, .size = (uint32_t)builder->size };
+	batch->entries = rs_batch_builder_sort(builder);
+	rs_batch_builder_clear(builder);
 	return batch->entries ? 0 : rs_out_of_memory(error);
 }
 
@@ -191,25 +192,25 @@ static int load_from_stream(struct rs_sorter *sorter, struct batch *batch,
 			continue;
 		rs_identify(&sorter->identifier, &record);
 		if (rs_pick_has(batch->pick, &record) &&
-		    rs_gatherer_has_room(&sorter->gatherer, record.header.size))
-			rs_gatherer_add(&sorter->gatherer, &record,
-					rs_block_position_of(&block, &record));
+		    rs_batch_builder_has_room(&sorter->builder, record.header.size))
+			rs_batch_builder_add(&sorter->builder, &record,
+					     rs_block_position_of(&block, &record));
 	}
-	if (!sorter->gatherer.count)
+	if (!sorter->builder.count)
 		return rs_fail(error, -ESTALE, "%s changed while it was being read", stream->path);
-	return fill(batch, &sorter->gatherer, error);
+	return fill(batch, &sorter->builder, error);
 }
 
-static int add(struct rs_sorter *sorter, struct rs_gatherer *gatherer, bool park,
+static int add(struct rs_sorter *sorter, struct rs_batch_builder *builder, bool park,
 	       struct ringspool_error *error)
 {
-	if (!gatherer->count)
+	if (!builder->count)
 		return 0;
 	struct batch *batch = malloc(sizeof(*batch));
-	int result = batch ? fill(batch, gatherer, error) : rs_out_of_memory(error);
+	int result = batch ? fill(batch, builder, error) : rs_out_of_memory(error);
 
 	if (!result && park && (result = spill(sorter, batch)))
-		rs_temporary_fail(error, result);
+		rs_spill_file_fail(error, result);
 	if (!result)
 		return shelve(&sorter->waiting, batch, error);
 	destroy_batch(batch);
@@ -221,30 +222,30 @@ static bool is_full(const struct shelf *shelf)
 	return shelf->memory > shelf->limit;
 }
 
-int rs_sorter_add(struct rs_sorter *sorter, struct rs_gatherer *gatherer,
+int rs_sorter_add(struct rs_sorter *sorter, struct rs_batch_builder *builder,
 		  struct ringspool_error *error)
 {
-	return add(sorter, gatherer, is_full(&sorter->waiting), error);
+	return add(sorter, builder, is_full(&sorter->waiting), error);
 }
 
-int rs_sorter_add_stretch(struct rs_sorter *sorter, struct rs_gatherer *gatherer, enum rs_pick pick,
-			  struct ringspool_error *error)
+int rs_sorter_add_stretch(struct rs_sorter *sorter, struct rs_batch_builder *builder,
+			  enum rs_pick pick, struct ringspool_error *error)
 {
-	if (!gatherer->count || !is_full(&sorter->waiting))
-		return add(sorter, gatherer, false, error);
+	if (!builder->count || !is_full(&sorter->waiting))
+		return add(sorter, builder, false, error);
 	struct batch *batch = malloc(sizeof(*batch));
 
 	if (!batch)
 		return rs_out_of_memory(error);
 	*batch = (struct batch){
-		.key = gatherer->least,
+		.key = builder->least,
 		.place = IN_STREAM,
 		.pick = pick,
-		.size = (uint32_t)(gatherer->end_offset - gatherer->first_offset),
-		.offset = gatherer->first_offset,
-		.position = gatherer->first_position,
+		.size = (uint32_t)(builder->end_offset - builder->first_offset),
+		.offset = builder->first_offset,
+		.position = builder->first_position,
 	};
-	rs_gatherer_clear(gatherer);
+	rs_batch_builder_clear(builder);
 	return shelve(&sorter->waiting, batch, error);
 }
 
@@ -276,15 +277,15 @@ static int park_open_batches(struct rs_sorter *sorter, struct ringspool_error *e
 		struct rs_record record;
 		const uint64_t position = take_entry(sorter, &record);
 
-		if (!rs_gatherer_has_room(&sorter->gatherer, record.header.size)) {
-			const int result = add(sorter, &sorter->gatherer, true, error);
+		if (!rs_batch_builder_has_room(&sorter->builder, record.header.size)) {
+			const int result = add(sorter, &sorter->builder, true, error);
 
 			if (result)
 				return result;
 		}
-		rs_gatherer_add(&sorter->gatherer, &record, position);
+		rs_batch_builder_add(&sorter->builder, &record, position);
 	}
-	return add(sorter, &sorter->gatherer, true, error);
+	return add(sorter, &sorter->builder, true, error);
 }
 
 static int open_first_waiting(struct rs_sorter *sorter, struct ringspool_error *error)

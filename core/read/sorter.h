@@ -18,12 +18,12 @@ struct rs_sorter;
 struct rs_sorter *rs_sorter_create(struct rs_recording *recording);
 void rs_sorter_destroy(struct rs_sorter *sorter);
 
-/* Both take the gatherer's records, if it has any, and clear it. */
-int rs_sorter_add(struct rs_sorter *sorter, struct rs_gatherer *gatherer,
+/* Both take the builder's records, if it has any, and clear it. */
+int rs_sorter_add(struct rs_sorter *sorter, struct rs_batch_builder *builder,
 		  struct ringspool_error *error);
 /* For all that `pick` selects from a stretch of one plain block of a file. */
-int rs_sorter_add_stretch(struct rs_sorter *sorter, struct rs_gatherer *gatherer, enum rs_pick pick,
-			  struct ringspool_error *error);
+int rs_sorter_add_stretch(struct rs_sorter *sorter, struct rs_batch_builder *builder,
+			  enum rs_pick pick, struct ringspool_error *error);
 
 /*
  * 1 with the first record if it comes before `bound`, which may be NULL; else 0, or a negative

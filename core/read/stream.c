@@ -1,7 +1,7 @@
 #include "core/read/stream.h"
 
 #include "core/base/files.h"
-#include "core/read/temporary.h"
+#include "core/read/spill_file.h"
 
 #include <poll.h>
 #include <sys/stat.h>
@@ -136,7 +136,7 @@ static int copy_all(struct rs_stream *stream, int to, struct ringspool_error *er
 		const int result = rs_write_all(to, piece, (size_t)got);
 
 		if (result)
-			return rs_temporary_fail(error, result);
+			return rs_spill_file_fail(error, result);
 		offset += (uint64_t)got;
 	}
 }
@@ -145,10 +145,10 @@ int rs_stream_spool(struct rs_stream *stream, struct ringspool_error *error)
 {
 	if (!stream->is_pipe)
 		return 0;
-	const int copy = rs_temporary_open();
+	const int copy = rs_spill_file_open();
 
 	if (copy < 0)
-		return rs_temporary_fail(error, copy);
+		return rs_spill_file_fail(error, copy);
 	const int result = copy_all(stream, copy, error);
 
 	if (result) {

@@ -37,7 +37,7 @@ struct opening {
 };
 
 struct attachment {
-	struct rs_grid *grid;
+	struct rs_fd_table *table;
 	bool follow; /* new threads inherit, so they must be accounted for */
 	clockid_t clock;
 	struct opening *openings; /* for each row */
@@ -50,29 +50,29 @@ struct attachment {
 
 static int newest_first(const void *a, const void *b)
 {
-	return ((const struct rs_grid_row *)b)->tid - ((const struct rs_grid_row *)a)->tid;
+	return ((const struct rs_fd_table_row *)b)->tid - ((const struct rs_fd_table_row *)a)->tid;
 }
 
 /* The newest threads are the likeliest to start more, so they are opened first. */
-static int add_rows(struct rs_grid *grid, const struct rs_map *threads)
+static int add_rows(struct rs_fd_table *table, const struct rs_map *threads)
 {
-	const size_t first = grid->row_count;
+	const size_t first = table->row_count;
 
 	rs_map_for_each (thread, threads)
-		if (rs_grid_add_row(grid, (pid_t)thread->number, (pid_t)thread->key))
+		if (rs_fd_table_add_row(table, (pid_t)thread->number, (pid_t)thread->key))
 			return -ENOMEM;
 	if (threads->count)
-		qsort(grid->rows + first, threads->count, sizeof(*grid->rows), newest_first);
+		qsort(table->rows + first, threads->count, sizeof(*table->rows), newest_first);
 	return 0;
 }
 
-int rs_attach_list(struct rs_grid *grid)
+int rs_attach_list(struct rs_fd_table *table)
 {
 	struct rs_map threads = { 0 };
-	int result = rs_target_list(grid->config->target, &threads);
+	int result = rs_target_list(table->config->target, &threads);
 
 	if (!result)
-		result = add_rows(grid, &threads);
+		result = add_rows(table, &threads);
 	rs_map_deinit(&threads);
 	return result;
 }
@@ -89,8 +89,8 @@ static int open_new_row(void *context, size_t index)
 	struct opening *opening = &attachment->openings[row];
 
 	opening->began = rs_now(attachment->clock);
-	const int result = rs_grid_open_row(attachment->grid, row, attachment->follow);
-	const pid_t tid = attachment->grid->rows[row].tid;
+	const int result = rs_fd_table_open_row(attachment->table, row, attachment->follow);
+	const pid_t tid = attachment->table->rows[row].tid;
 
 	opening->may_be_forking =
 		attachment->follow && opening->tries <= CAREFUL_TRIES && !rs_thread_is_asleep(tid);
@@ -101,24 +101,24 @@ static int open_new_row(void *context, size_t index)
 
 static int open_new_rows(struct attachment *attachment)
 {
-	const struct rs_grid *grid = attachment->grid;
-	const size_t count = grid->row_count - attachment->opened;
+	const struct rs_fd_table *table = attachment->table;
+	const size_t count = table->row_count - attachment->opened;
 
-	if (rs_array_reserve(&attachment->openings, &attachment->capacity, grid->row_count,
+	if (rs_array_reserve(&attachment->openings, &attachment->capacity, table->row_count,
 			     sizeof(*attachment->openings)))
 		return -ENOMEM;
-	for (size_t row = attachment->opened; row < grid->row_count; row++) {
+	for (size_t row = attachment->opened; row < table->row_count; row++) {
 		struct rs_map_entry *tries =
-			rs_map_insert(&attachment->tries, (uint64_t)grid->rows[row].tid);
+			rs_map_insert(&attachment->tries, (uint64_t)table->rows[row].tid);
 
 		if (!tries)
 			return -ENOMEM;
 		attachment->openings[row] = (struct opening){ .tries = ++tries->number };
 	}
-	const int result = rs_parallel_for(count, rs_grid_threads(count * grid->column_count),
+	const int result = rs_parallel_for(count, rs_fd_table_threads(count * table->column_count),
 					   open_new_row, attachment);
 
-	attachment->opened = grid->row_count;
+	attachment->opened = table->row_count;
 	return result;
 }
 
@@ -126,7 +126,7 @@ static int open_new_rows(struct attachment *attachment)
 static bool settle(const struct attachment *attachment, size_t row, uint64_t waited)
 {
 	struct opening *opening = &attachment->openings[row];
-	const pid_t tid = attachment->grid->rows[row].tid;
+	const pid_t tid = attachment->table->rows[row].tid;
 
 	if (!opening->may_be_forking)
 		return true;
@@ -166,14 +166,14 @@ static int by_time(const void *a, const void *b)
 /* No worker has the rings yet, so they hold every record from the start and have not wrapped. */
 static int read_forks(struct attachment *attachment, struct rs_buffer *forks)
 {
-	const struct rs_grid *grid = attachment->grid;
+	const struct rs_fd_table *table = attachment->table;
 
-	for (size_t place = 0; place < grid->place_count; place++) {
-		const struct rs_grid_ring *ring = rs_grid_ring(grid, place, RS_RING_TASKS);
-		const uint8_t *data = rs_grid_ring_data(grid, ring);
+	for (size_t place = 0; place < table->place_count; place++) {
+		const struct rs_fd_table_ring *ring = rs_fd_table_ring(table, place, RS_RING_TASKS);
+		const uint8_t *data = rs_fd_table_ring_data(table, ring);
 		const uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 
-		attachment->blind |= head + 4 * sizeof(struct fork_record) > grid->sizes.tasks;
+		attachment->blind |= head + 4 * sizeof(struct fork_record) > table->sizes.tasks;
 		for (uint64_t at = 0; at < head;) {
 			const struct perf_event_header *header = (const void *)(data + at);
 
@@ -200,7 +200,7 @@ static int set_source(struct rs_map *sources, uint64_t tid, size_t row)
 
 static void close_row(struct attachment *attachment, size_t row)
 {
-	rs_grid_close_row(attachment->grid, row);
+	rs_fd_table_close_row(attachment->table, row);
 	attachment->changed = true;
 }
 
@@ -208,7 +208,7 @@ static void close_row(struct attachment *attachment, size_t row)
 static int replay_fork(struct attachment *attachment, const struct fork_record *fork,
 		       struct rs_map *sources)
 {
-	const struct rs_grid_row *rows = attachment->grid->rows;
+	const struct rs_fd_table_row *rows = attachment->table->rows;
 	const struct rs_map_entry *parent = rs_map_find(sources, fork->parent_tid);
 	const struct rs_map_entry *child = rs_map_find(sources, fork->tid);
 
@@ -232,23 +232,23 @@ static int replay_fork(struct attachment *attachment, const struct fork_record *
 /* Closes the rows that are in doubt or needless, and removes from `threads` those provided for. */
 static int account_for(struct attachment *attachment, struct rs_map *threads)
 {
-	const struct rs_grid *grid = attachment->grid;
+	const struct rs_fd_table *table = attachment->table;
 	RS_AUTO_BUFFER struct rs_buffer forks = { 0 };
 	struct rs_map sources = { 0 };
 	int result = read_forks(attachment, &forks);
 
-	for (size_t row = 0; !result && row < grid->row_count; row++)
-		if (grid->rows[row].open)
-			result = set_source(&sources, (uint64_t)grid->rows[row].tid, row);
+	for (size_t row = 0; !result && row < table->row_count; row++)
+		if (table->rows[row].open)
+			result = set_source(&sources, (uint64_t)table->rows[row].tid, row);
 	for (size_t at = 0; !result && !attachment->blind && at < forks.size;
 	     at += sizeof(struct fork_record))
 		result = replay_fork(attachment, (const void *)(forks.data + at), &sources);
 	rs_map_for_each (source, &sources)
-		if (grid->rows[source->number].open)
+		if (table->rows[source->number].open)
 			rs_map_remove(threads, source->key);
-	for (size_t row = 0; row < grid->row_count; row++)
-		if (grid->rows[row].unreachable)
-			rs_map_remove(threads, (uint64_t)grid->rows[row].tid);
+	for (size_t row = 0; row < table->row_count; row++)
+		if (table->rows[row].unreachable)
+			rs_map_remove(threads, (uint64_t)table->rows[row].tid);
 	rs_map_deinit(&sources);
 	return result;
 }
@@ -259,30 +259,30 @@ static int run_round(struct attachment *attachment)
 
 	attachment->changed = false;
 	wait_until_settled(attachment);
-	int result = rs_target_list(attachment->grid->config->target, &threads);
+	int result = rs_target_list(attachment->table->config->target, &threads);
 
 	if (!result)
 		result = account_for(attachment, &threads);
 	if (!result && !attachment->blind && threads.count) {
 		attachment->changed = true;
-		result = add_rows(attachment->grid, &threads);
+		result = add_rows(attachment->table, &threads);
 	}
 	rs_map_deinit(&threads);
 	return result ? result : open_new_rows(attachment);
 }
 
-int rs_attach_open(struct rs_grid *grid)
+int rs_attach_open(struct rs_fd_table *table)
 {
-	const struct rs_kernel_source_config *config = grid->config;
-	const struct perf_event_attr *dummy = &config->events->list[grid->dummy].attr;
+	const struct rs_kernel_source_config *config = table->config;
+	const struct perf_event_attr *dummy = &config->events->list[table->dummy].attr;
 	struct attachment attachment = {
-		.grid = grid,
+		.table = table,
 		.follow = dummy->inherit && !config->scope->per_thread,
 		.clock = dummy->use_clockid ? dummy->clockid : CLOCK_MONOTONIC,
 	};
-	int result = config->scope->per_thread ? 0 : rs_grid_hold_rings(grid);
+	int result = config->scope->per_thread ? 0 : rs_fd_table_hold_rings(table);
 
-	grid->gated = attachment.follow && !config->scope->start_disabled;
+	table->gated = attachment.follow && !config->scope->start_disabled;
 	if (!result)
 		result = open_new_rows(&attachment);
 	attachment.changed = attachment.follow;

@@ -2,15 +2,15 @@
 #ifndef RS_SOURCE_ATTACH_H
 #define RS_SOURCE_ATTACH_H
 
-#include "core/source/grid.h"
+#include "core/source/fd_table.h"
 
 /* Adds a row for each thread of the target. */
-int rs_attach_list(struct rs_grid *grid);
+int rs_attach_list(struct rs_fd_table *table);
 
 /*
  * Opens the rows, and adds and closes others until each thread of the target has every event once,
- * as its own or by inheritance. Errors are as in grid.h.
+ * as its own or by inheritance. Errors are as in fd table.h.
  */
-int rs_attach_open(struct rs_grid *grid);
+int rs_attach_open(struct rs_fd_table *table);
 
 #endif

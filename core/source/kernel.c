@@ -16,7 +16,7 @@ struct kernel_source {
 	struct rs_source source;
 	struct rs_kernel_source_config config;
 	struct rs_event_scope scope;
-	struct rs_grid grid;
+	struct rs_fd_table table;
 	struct rs_hotplug hotplug;
 	size_t *ring_index; /* in source.rings, by place and then by kind */
 	int *fds;           /* of all the rings */
@@ -33,21 +33,21 @@ static const struct rs_event *event_at(const struct kernel_source *kernel, size_
 	return &kernel->config.events->list[index];
 }
 
-static size_t cell_count(const struct rs_grid *grid)
+static size_t cell_count(const struct rs_fd_table *table)
 {
-	return grid->row_count * grid->column_count;
+	return table->row_count * table->column_count;
 }
 
-static const struct rs_open_event *cell_at(const struct rs_grid *grid, size_t cell)
+static const struct rs_open_event *cell_at(const struct rs_fd_table *table, size_t cell)
 {
-	return rs_grid_cell(grid, cell / grid->column_count, cell % grid->column_count);
+	return rs_fd_table_cell(table, cell / table->column_count, cell % table->column_count);
 }
 
 static size_t ring_of(const struct kernel_source *kernel, size_t cell, size_t event)
 {
-	const struct rs_grid *grid = &kernel->grid;
-	const size_t place =
-		rs_grid_place(grid, cell / grid->column_count, cell % grid->column_count);
+	const struct rs_fd_table *table = &kernel->table;
+	const size_t place = rs_fd_table_ring_index(table, cell / table->column_count,
+						    cell % table->column_count);
 
 	return kernel->ring_index[place * RS_RING_KINDS + event_at(kernel, event)->ring];
 }
@@ -55,18 +55,18 @@ static size_t ring_of(const struct kernel_source *kernel, size_t cell, size_t ev
 static int describe_event(const struct kernel_source *kernel, size_t index,
 			  struct rs_header *header)
 {
-	const struct rs_grid *grid = &kernel->grid;
+	const struct rs_fd_table *table = &kernel->table;
 	RS_AUTO_BUFFER struct rs_buffer ids = { 0 };
 	struct perf_event_attr attr = event_at(kernel, index)->attr;
 
-	for (size_t cell = 0; cell < cell_count(grid); cell++) {
-		const struct rs_open_event *event = &cell_at(grid, cell)[index];
+	for (size_t cell = 0; cell < cell_count(table); cell++) {
+		const struct rs_open_event *event = &cell_at(table, cell)[index];
 
 		if (event->fd >= 0)
 			rs_buffer_put_u64(&ids, event->id);
 	}
-	for (size_t row = 0; index == grid->dummy && row < grid->row_count; row++) {
-		const struct rs_buffer *closed = &grid->rows[row].closed_ids;
+	for (size_t row = 0; index == table->dummy && row < table->row_count; row++) {
+		const struct rs_buffer *closed = &table->rows[row].closed_ids;
 
 		rs_buffer_put(&ids, closed->data, closed->size);
 		ids.failed |= closed->failed;
@@ -83,7 +83,7 @@ static int describe(struct rs_source *source, struct rs_header *header,
 {
 	const struct kernel_source *kernel = kernel_of(source);
 
-	for (size_t i = 0; i < kernel->grid.event_count; i++)
+	for (size_t i = 0; i < kernel->table.event_count; i++)
 		if (event_at(kernel, i)->ring != RS_RING_TRIGGER &&
 		    describe_event(kernel, i, header))
 			return rs_out_of_memory(error);
@@ -93,13 +93,13 @@ static int describe(struct rs_source *source, struct rs_header *header,
 /* A leader goes on after its members and off before them, so that a group counts as one. */
 static int turn_cell(const struct kernel_source *kernel, size_t cell, enum turn turn)
 {
-	const struct rs_grid *grid = &kernel->grid;
+	const struct rs_fd_table *table = &kernel->table;
 	const unsigned long request =
 		turn == TURN_ON ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
 
-	for (size_t i = 0; i < grid->event_count; i++) {
-		const size_t index = turn == TURN_ON ? grid->event_count - 1 - i : i;
-		const int fd = cell_at(grid, cell)[index].fd;
+	for (size_t i = 0; i < table->event_count; i++) {
+		const size_t index = turn == TURN_ON ? table->event_count - 1 - i : i;
+		const int fd = cell_at(table, cell)[index].fd;
 
 		if (fd >= 0 && kernel->turns[index] == turn && ioctl(fd, request, 0))
 			return -errno;
@@ -112,17 +112,17 @@ static int turn_all(const struct kernel_source *kernel, enum turn turn)
 {
 	int result = 0;
 
-	for (size_t cell = 0; !result && cell < cell_count(&kernel->grid); cell++)
+	for (size_t cell = 0; !result && cell < cell_count(&kernel->table); cell++)
 		result = turn_cell(kernel, cell, turn);
 	return result;
 }
 
 static int track(struct rs_source *source, bool on)
 {
-	const struct rs_grid *grid = &kernel_of(source)->grid;
+	const struct rs_fd_table *table = &kernel_of(source)->table;
 
-	for (size_t cell = 0; cell < cell_count(grid); cell++) {
-		const int fd = cell_at(grid, cell)[grid->dummy].fd;
+	for (size_t cell = 0; cell < cell_count(table); cell++) {
+		const int fd = cell_at(table, cell)[table->dummy].fd;
 
 		if (fd >= 0 && ioctl(fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0))
 			return -errno;
@@ -136,15 +136,16 @@ static int enable(struct rs_source *source, const char *name, bool on)
 	const enum turn turn = on ? TURN_ON : TURN_OFF;
 	bool any = false;
 
-	for (size_t i = 0; i < kernel->grid.event_count; i++) {
-		if (name ? !strcmp(event_at(kernel, i)->name, name) : i != kernel->grid.dummy) {
+	for (size_t i = 0; i < kernel->table.event_count; i++) {
+		if (name ? !strcmp(event_at(kernel, i)->name, name) : i != kernel->table.dummy) {
 			kernel->turns[i] = turn;
 			any = true;
 		}
 	}
 	const int result = any ? turn_all(kernel, turn) : -ENOENT;
 
-	return !result && on && kernel->grid.gated ? rs_grid_open_gates(&kernel->grid) : result;
+	return !result && on && kernel->table.gated ? rs_fd_table_open_gates(&kernel->table)
+						    : result;
 }
 
 static int repeat(struct rs_source *source)
@@ -181,10 +182,10 @@ static int read_loss(struct rs_source *source,
 		     void (*visit)(void *context, const struct rs_source_loss *loss), void *context)
 {
 	const struct kernel_source *kernel = kernel_of(source);
-	const struct rs_grid *grid = &kernel->grid;
+	const struct rs_fd_table *table = &kernel->table;
 	uint64_t values[2048]; /* the kernel allows no group whose values need more */
 
-	for (size_t i = 0; i < grid->event_count; i++) {
+	for (size_t i = 0; i < table->event_count; i++) {
 		const struct rs_event *event = event_at(kernel, i);
 
 		if (event->ring == RS_RING_TRIGGER)
@@ -192,10 +193,10 @@ static int read_loss(struct rs_source *source,
 		if (!(event->attr.read_format & PERF_FORMAT_LOST))
 			return -EOPNOTSUPP;
 	}
-	for (size_t n = 0; n < cell_count(grid) * grid->event_count; n++) {
-		const size_t cell = n / grid->event_count, index = n % grid->event_count;
+	for (size_t n = 0; n < cell_count(table) * table->event_count; n++) {
+		const size_t cell = n / table->event_count, index = n % table->event_count;
 		const struct rs_event *event = event_at(kernel, index);
-		const struct rs_open_event *open = &cell_at(grid, cell)[index];
+		const struct rs_open_event *open = &cell_at(table, cell)[index];
 
 		if (open->fd < 0 || event->ring == RS_RING_TRIGGER)
 			continue;
@@ -229,7 +230,7 @@ static void destroy(struct rs_source *source)
 {
 	struct kernel_source *kernel = kernel_of(source);
 
-	rs_grid_deinit(&kernel->grid);
+	rs_fd_table_deinit(&kernel->table);
 	rs_hotplug_deinit(&kernel->hotplug);
 	free(kernel->source.rings);
 	free(kernel->ring_index);
@@ -264,16 +265,17 @@ static size_t worker_of(const struct rs_plan *plan, size_t place, int cpu)
 static size_t publish_ring(struct kernel_source *kernel, size_t place, enum rs_ring_kind kind,
 			   int *fds)
 {
-	const struct rs_grid *grid = &kernel->grid;
-	const struct rs_grid_ring *mapped = rs_grid_ring(grid, place, kind);
+	const struct rs_fd_table *table = &kernel->table;
+	const struct rs_fd_table_ring *mapped = rs_fd_table_ring(table, place, kind);
 	const bool per_thread = kernel->scope.per_thread;
 	const size_t column = per_thread ? 0 : place;
-	struct rs_source_ring ring = { .kind = kind, .cpu = grid->cpus[column], .fds = fds };
+	struct rs_source_ring ring = { .kind = kind, .cpu = table->cpus[column], .fds = fds };
 
-	for (size_t row = per_thread ? place : 0; row < (per_thread ? place + 1 : grid->row_count);
+	for (size_t row = per_thread ? place : 0; row < (per_thread ? place + 1 : table->row_count);
 	     row++) {
-		for (size_t i = 0; i < grid->event_count; i++) {
-			const struct rs_open_event *event = &rs_grid_cell(grid, row, column)[i];
+		for (size_t i = 0; i < table->event_count; i++) {
+			const struct rs_open_event *event =
+				&rs_fd_table_cell(table, row, column)[i];
 
 			if (event->fd < 0 || event_at(kernel, i)->ring != kind)
 				continue;
@@ -285,15 +287,15 @@ static size_t publish_ring(struct kernel_source *kernel, size_t place, enum rs_r
 	if (!ring.fd_count)
 		return 0;
 	/* A gated event has no ring to poll yet. The task rings tell when the targets have gone. */
-	if (grid->gated && kind != RS_RING_TASKS) {
+	if (table->gated && kind != RS_RING_TASKS) {
 		fds[0] = mapped->holder;
 		ring.fd_count = 1;
 		ring.outlives_tasks = true;
 	}
 	ring.worker = worker_of(kernel->config.plan, place, ring.cpu);
 	ring.page = mapped->page;
-	ring.data = rs_grid_ring_data(grid, mapped);
-	ring.size = rs_grid_ring_size(grid, kind);
+	ring.data = rs_fd_table_ring_data(table, mapped);
+	ring.size = rs_fd_table_ring_size(table, kind);
 	kernel->ring_index[place * RS_RING_KINDS + kind] = kernel->source.ring_count;
 	kernel->source.rings[kernel->source.ring_count++] = ring;
 	return ring.fd_count;
@@ -301,15 +303,15 @@ static size_t publish_ring(struct kernel_source *kernel, size_t place, enum rs_r
 
 static int publish_rings(struct kernel_source *kernel)
 {
-	const struct rs_grid *grid = &kernel->grid;
-	const size_t most = grid->place_count * RS_RING_KINDS;
+	const struct rs_fd_table *table = &kernel->table;
+	const size_t most = table->place_count * RS_RING_KINDS;
 
 	if (!most)
 		return -ENODEV;
 	kernel->source.rings = calloc(most, sizeof(*kernel->source.rings));
 	kernel->ring_index = calloc(most, sizeof(*kernel->ring_index));
-	kernel->fds = calloc(cell_count(grid) * grid->event_count, sizeof(*kernel->fds));
-	kernel->turns = calloc(grid->event_count, sizeof(*kernel->turns));
+	kernel->fds = calloc(cell_count(table) * table->event_count, sizeof(*kernel->fds));
+	kernel->turns = calloc(table->event_count, sizeof(*kernel->turns));
 	if (!kernel->source.rings || !kernel->ring_index || !kernel->fds || !kernel->turns)
 		return -ENOMEM;
 	for (size_t i = 0, used = 0; i < most; i++)
@@ -325,7 +327,7 @@ static int start(struct kernel_source *kernel, struct ringspool_error *error)
 	if (!scope->per_thread &&
 	    rs_hotplug_init(&kernel->hotplug, kernel->config.plan, scope->cpu_wide))
 		return rs_out_of_memory(error);
-	const int result = rs_grid_set_up(&kernel->grid, &kernel->config, error);
+	const int result = rs_fd_table_set_up(&kernel->table, &kernel->config, error);
 
 	if (result)
 		return result;
@@ -356,14 +358,14 @@ int rs_kernel_source_processes(const struct rs_source *source,
 			       int (*visit)(void *context, pid_t pid), void *context)
 {
 	const struct kernel_source *kernel = kernel_of(source);
-	const struct rs_grid *grid = &kernel->grid;
+	const struct rs_fd_table *table = &kernel->table;
 	struct rs_map seen = { 0 };
 	int result = 0;
 
-	for (size_t row = 0; kernel->scope.attached && !result && row < grid->row_count; row++) {
-		const pid_t pid = grid->rows[row].pid;
+	for (size_t row = 0; kernel->scope.attached && !result && row < table->row_count; row++) {
+		const pid_t pid = table->rows[row].pid;
 
-		if (grid->rows[row].open && !rs_map_find(&seen, (uint64_t)pid))
+		if (table->rows[row].open && !rs_map_find(&seen, (uint64_t)pid))
 			result =
 				rs_map_insert(&seen, (uint64_t)pid) ? visit(context, pid) : -ENOMEM;
 	}

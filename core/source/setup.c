@@ -12,11 +12,11 @@
 /* Rings smaller than this lose too much to be worth another recorder's io_uring. */
 #define COURTEOUS_RING_LEAST (64 * RS_KIB)
 
-/* Not a negative errno: the grid is to be emptied and filled again. */
+/* Not a negative errno: the fd table is to be emptied and filled again. */
 #define START_OVER 1
 
 struct setup {
-	struct rs_grid *grid;
+	struct rs_fd_table *table;
 	const struct rs_kernel_source_config *config;
 	struct rs_memory_limits limits;
 	struct rs_ring_demand demand;
@@ -25,13 +25,13 @@ struct setup {
 	struct ringspool_error *error;
 };
 
-static struct rs_ring_demand demand_of(const struct rs_grid *grid)
+static struct rs_ring_demand demand_of(const struct rs_fd_table *table)
 {
-	const struct rs_events *events = grid->config->events;
+	const struct rs_events *events = table->config->events;
 	bool used[RS_RING_KINDS] = { false };
 	struct rs_ring_demand demand = {
-		.places = rs_grid_place(grid, grid->row_count, grid->column_count),
-		.asked = grid->config->ring_size,
+		.places = rs_fd_table_ring_index(table, table->row_count, table->column_count),
+		.asked = table->config->ring_size,
 	};
 
 	for (size_t i = 0; i < events->count; i++) {
@@ -46,31 +46,31 @@ static struct rs_ring_demand demand_of(const struct rs_grid *grid)
 
 static int reserve_fds(const struct setup *setup)
 {
-	const struct rs_grid *grid = setup->grid;
+	const struct rs_fd_table *table = setup->table;
 	const struct rs_event_scope *scope = setup->config->scope;
 	const size_t holders =
 		scope->attached && !scope->per_thread
 			? setup->demand.sample_rings + setup->demand.trigger_rings + 1
 			: 0;
 
-	return rs_fds_reserve(grid->column_count * (grid->row_count * grid->event_count + holders) +
-				      setup->config->plan->worker_count * LATER_FDS_PER_WORKER +
-				      LATER_FDS,
-			      setup->error);
+	return rs_fds_reserve(
+		table->column_count * (table->row_count * table->event_count + holders) +
+			setup->config->plan->worker_count * LATER_FDS_PER_WORKER + LATER_FDS,
+		setup->error);
 }
 
 static int add_first_rows(const struct setup *setup)
 {
 	const struct rs_kernel_source_config *config = setup->config;
 	const pid_t task = config->scope->cpu_wide ? -1 : config->workload;
-	int result = rs_grid_init(setup->grid, config, setup->cgroup_fds);
+	int result = rs_fd_table_init(setup->table, config, setup->cgroup_fds);
 
 	if (!result)
-		result = config->scope->attached ? rs_attach_list(setup->grid)
-						 : rs_grid_add_row(setup->grid, task, task);
+		result = config->scope->attached ? rs_attach_list(setup->table)
+						 : rs_fd_table_add_row(setup->table, task, task);
 	if (result)
 		return rs_out_of_memory(setup->error);
-	if (!setup->grid->row_count)
+	if (!setup->table->row_count)
 		return rs_fail(setup->error, -ESRCH,
 			       "the target has no running process. Start it first, or give it as "
 			       "the command to record.");
@@ -79,7 +79,7 @@ static int add_first_rows(const struct setup *setup)
 
 static bool shrink_to(struct setup *setup, uint64_t total, uint64_t least_ring)
 {
-	struct rs_ring_sizes sizes = setup->grid->sizes;
+	struct rs_ring_sizes sizes = setup->table->sizes;
 
 	if (!rs_rings_shrink(&setup->demand, &setup->limits, total, &sizes) ||
 	    sizes.samples < least_ring)
@@ -90,18 +90,18 @@ static bool shrink_to(struct setup *setup, uint64_t total, uint64_t least_ring)
 
 static uint64_t mapped_total(const struct setup *setup)
 {
-	return rs_rings_total(&setup->demand, &setup->limits, setup->grid->sizes);
+	return rs_rings_total(&setup->demand, &setup->limits, setup->table->sizes);
 }
 
 static int answer_refusal(struct setup *setup)
 {
 	const struct rs_kernel_source_config *config = setup->config;
-	const struct rs_grid_refusal *refusal = &setup->grid->refusal;
+	const struct rs_fd_table_refusal *refusal = &setup->table->refusal;
 	const struct rs_event *event = &config->events->list[refusal->event];
 	const int code = refusal->code;
 
 	switch (refusal->step) {
-	case RS_GRID_MAP:
+	case RS_FD_TABLE_MAP:
 		/* The limit holds after all, as in a user namespace. */
 		if (code == -EPERM && setup->limits.unlimited) {
 			setup->limits.unlimited = false;
@@ -110,20 +110,20 @@ static int answer_refusal(struct setup *setup)
 		if ((code == -EPERM || code == -ENOMEM) &&
 		    shrink_to(setup, mapped_total(setup) - 1, 0))
 			return START_OVER;
-		return rs_rings_refused(&setup->demand, &setup->limits, setup->grid->sizes, code,
+		return rs_rings_refused(&setup->demand, &setup->limits, setup->table->sizes, code,
 					setup->error);
-	case RS_GRID_FILTER:
+	case RS_FD_TABLE_FILTER:
 		return rs_fail(
 			setup->error, code,
 			"the kernel rejects the filter '%.300s' of %s: %m. A filter tests the "
 			"fields in the tracepoint's format file, as in --filter 'fd == 1'.",
 			event->filter ? event->filter : "--exclude-perf", event->name);
-	case RS_GRID_REDIRECT:
+	case RS_FD_TABLE_REDIRECT:
 		return rs_fail(setup->error, code,
 			       "%s cannot share a ring with the other events: %m. Record it alone, "
 			       "or without --per-thread.",
 			       event->name);
-	case RS_GRID_OPEN:
+	case RS_FD_TABLE_OPEN:
 		break;
 	}
 	/* Events of these types exist everywhere, so what is missing is the controller. */
@@ -158,12 +158,12 @@ static bool make_room_for_io_urings(struct setup *setup)
 
 static int try_once(struct setup *setup)
 {
-	struct rs_grid *grid = setup->grid;
+	struct rs_fd_table *table = setup->table;
 	int result = add_first_rows(setup);
 
 	if (result)
 		return result;
-	setup->demand = demand_of(grid);
+	setup->demand = demand_of(table);
 	result = reserve_fds(setup);
 	if (result)
 		return result;
@@ -178,11 +178,11 @@ static int try_once(struct setup *setup)
 			       setup->demand.places * setup->demand.sample_rings,
 			       rs_format_size(sizes.samples).text,
 			       rs_format_size(setup->limits.installed).text);
-	result = rs_grid_add_rings(grid, sizes);
+	result = rs_fd_table_add_rings(table, sizes);
 	if (!result)
-		result = setup->config->scope->attached ? rs_attach_open(grid)
-							: rs_grid_open_columns(grid);
-	if (grid->refusal.code)
+		result = setup->config->scope->attached ? rs_attach_open(table)
+							: rs_fd_table_open_columns(table);
+	if (table->refusal.code)
 		return answer_refusal(setup);
 	if (result)
 		return rs_out_of_memory(setup->error);
@@ -191,16 +191,16 @@ static int try_once(struct setup *setup)
 
 static int check_tasks(const struct setup *setup)
 {
-	const struct rs_grid *grid = setup->grid;
+	const struct rs_fd_table *table = setup->table;
 	const struct rs_target *target = setup->config->target;
 	size_t open = 0, forbidden = 0;
 	pid_t example = 0;
 
-	for (size_t row = 0; row < grid->row_count; row++) {
-		open += grid->rows[row].open;
-		forbidden += grid->rows[row].forbidden;
-		if (grid->rows[row].forbidden)
-			example = grid->rows[row].pid;
+	for (size_t row = 0; row < table->row_count; row++) {
+		open += table->rows[row].open;
+		forbidden += table->rows[row].forbidden;
+		if (table->rows[row].forbidden)
+			example = table->rows[row].pid;
 	}
 	if (forbidden && (!open || target->pid_count || target->tid_count))
 		return rs_fail(setup->error, -EACCES,
@@ -233,29 +233,30 @@ static void warn_of_overrides(const struct rs_kernel_source_config *config)
 
 static void explain_choices(const struct setup *setup)
 {
-	const struct rs_grid *grid = setup->grid;
+	const struct rs_fd_table *table = setup->table;
 	const struct rs_notices *notices = setup->config->notices;
 	bool feeds_back = false;
 
-	for (size_t i = 0; i < grid->event_count; i++)
-		feeds_back |= rs_grid_would_feed_back(grid, i) &&
+	for (size_t i = 0; i < table->event_count; i++)
+		feeds_back |= rs_fd_table_would_feed_back(table, i) &&
 			      !setup->config->events->list[i].exclude_self;
 	if (feeds_back)
 		rs_notify(
 			notices, RS_NOTICE_INFO,
 			"our own threads are left out of the tracepoints, as with --exclude-perf: "
 			"these rings wake so often that we would record ourselves without end.");
-	if (grid->sizes.samples < setup->demand.largest_sample)
+	if (table->sizes.samples < setup->demand.largest_sample)
 		rs_notify(notices, RS_NOTICE_WARNING,
 			  "one sample may not fit in a ring of %s, and is then lost. Use a larger "
 			  "-m.",
-			  rs_format_size(grid->sizes.samples).text);
+			  rs_format_size(table->sizes.samples).text);
 	rs_notify(notices, RS_NOTICE_DETAIL, "rings: %s for samples and %s for tasks, %s in all.",
-		  rs_format_size(grid->sizes.samples).text, rs_format_size(grid->sizes.tasks).text,
+		  rs_format_size(table->sizes.samples).text,
+		  rs_format_size(table->sizes.tasks).text,
 		  rs_format_size(mapped_total(setup)).text);
 }
 
-static int fill_grid(struct setup *setup)
+static int fill_table(struct setup *setup)
 {
 	const struct rs_kernel_source_config *config = setup->config;
 	int result = rs_target_check(config->target, setup->error);
@@ -268,7 +269,7 @@ static int fill_grid(struct setup *setup)
 	warn_of_overrides(config);
 	rs_memory_limits_read(&setup->limits);
 	while ((result = try_once(setup)) == START_OVER)
-		rs_grid_deinit(setup->grid);
+		rs_fd_table_deinit(setup->table);
 	if (!result)
 		result = check_tasks(setup);
 	if (!result)
@@ -276,12 +277,12 @@ static int fill_grid(struct setup *setup)
 	return result;
 }
 
-int rs_grid_set_up(struct rs_grid *grid, const struct rs_kernel_source_config *config,
-		   struct ringspool_error *error)
+int rs_fd_table_set_up(struct rs_fd_table *table, const struct rs_kernel_source_config *config,
+		       struct ringspool_error *error)
 {
 	const size_t count = config->events->count;
 	struct setup setup = {
-		.grid = grid,
+		.table = table,
 		.config = config,
 		.most_total = UINT64_MAX,
 		.cgroup_fds = malloc(count * sizeof(int)),
@@ -292,11 +293,11 @@ int rs_grid_set_up(struct rs_grid *grid, const struct rs_kernel_source_config *c
 		return rs_out_of_memory(error);
 	for (size_t i = 0; i < count; i++)
 		setup.cgroup_fds[i] = -1;
-	const int result = fill_grid(&setup);
+	const int result = fill_table(&setup);
 
 	for (size_t i = 0; i < count; i++)
 		rs_close(&setup.cgroup_fds[i]);
 	free(setup.cgroup_fds);
-	grid->cgroup_fds = NULL;
+	table->cgroup_fds = NULL;
 	return result;
 }

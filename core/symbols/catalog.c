@@ -1,8 +1,8 @@
 #include "core/symbols/catalog.h"
 
-#include "core/format/kept.h"
+#include "core/binfile/vdso.h"
+#include "core/format/symbols_dir.h"
 #include "core/symbols/contents.h"
-#include "core/tasks/vdso.h"
 
 #include <stdio.h>
 #include <sys/utsname.h>

@@ -1,7 +1,7 @@
 #include "core/symbols/elf.h"
 
-#include "core/symbols/path.h"
-#include "core/tasks/vdso.h"
+#include "core/binfile/path.h"
+#include "core/binfile/vdso.h"
 
 #include <elfutils/libdwelf.h>
 #include <zlib.h>

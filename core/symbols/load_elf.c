@@ -1,7 +1,7 @@
 /* Finds a program, a library or the vdso, and its debug file. Another build is never used. */
-#include "core/format/kept.h"
+#include "core/binfile/path.h"
+#include "core/format/symbols_dir.h"
 #include "core/symbols/contents.h"
-#include "core/symbols/path.h"
 
 #include <elfutils/libdwelf.h>
 #include <stdio.h>
@@ -31,7 +31,7 @@ static bool try_code(const struct rs_binary *binary, const char *path)
 	return accept_code(binary, rs_elf_open(&binary->contents->code, path));
 }
 
-static bool try_kept(const struct rs_binary *binary, struct rs_kept_path kept)
+static bool try_kept(const struct rs_binary *binary, struct rs_stored_path kept)
 {
 	return try_code(binary,
 			rs_path_under(binary->contents->origin->kept, "/%s", kept.text).text);
@@ -41,7 +41,7 @@ static bool find_vdso(const struct rs_binary *binary)
 {
 	struct rs_contents *contents = binary->contents;
 
-	if (binary->id.size && try_kept(binary, rs_kept_by_id(RS_KEPT_VDSO, &binary->id)))
+	if (binary->id.size && try_kept(binary, rs_stored_by_id(RS_STORED_VDSO, &binary->id)))
 		return true;
 	/* Ours is mapped high. One below 4 GiB is a 32-bit task's, which is another binary. */
 	if (binary->id.size ||
@@ -58,11 +58,11 @@ static bool find_code(const struct rs_binary *binary)
 
 	if (binary->kind == RS_BINARY_VDSO)
 		return find_vdso(binary);
-	if (binary->id.size && try_kept(binary, rs_kept_by_id(RS_KEPT_BINARY, &binary->id)))
+	if (binary->id.size && try_kept(binary, rs_stored_by_id(RS_STORED_BINARY, &binary->id)))
 		return true;
 	if (binary->mapping.inode &&
-	    try_kept(binary, rs_kept_unidentified(binary->mapping.major, binary->mapping.minor,
-						  binary->mapping.inode)))
+	    try_kept(binary, rs_stored_unidentified(binary->mapping.major, binary->mapping.minor,
+						    binary->mapping.inode)))
 		return true;
 	if (binary->ambiguous) {
 		rs_contents_set_problem(binary->contents, "recorded with several build ids");
@@ -100,7 +100,7 @@ bool rs_find_debug_file(const struct rs_origin *origin, const struct rs_build_id
 		return false;
 	const struct rs_build_id_text hex = rs_build_id_format(id);
 	struct rs_path path =
-		rs_path_under(origin->kept, "/%s", rs_kept_by_id(RS_KEPT_DEBUG, id).text);
+		rs_path_under(origin->kept, "/%s", rs_stored_by_id(RS_STORED_DEBUG, id).text);
 
 	if (try_debug(file, path.text, id, 0))
 		return true;

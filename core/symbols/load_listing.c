@@ -1,8 +1,8 @@
 /* Finds the names of the kernel, its modules and JIT code. */
-#include "core/format/kept.h"
+#include "core/binfile/build_id.h"
+#include "core/binfile/path.h"
+#include "core/format/symbols_dir.h"
 #include "core/symbols/contents.h"
-#include "core/symbols/path.h"
-#include "core/tasks/build_id.h"
 
 #define RUNNING_KALLSYMS "/proc/kallsyms"
 #define KALLSYMS_PLACES 3
@@ -30,7 +30,7 @@ int rs_load_jit_map(const struct rs_binary *binary)
 {
 	const struct rs_origin *origin = binary->contents->origin;
 	const struct rs_path paths[] = {
-		rs_path_under(origin->kept, "/%s", rs_kept_jit_map(binary->pid).text),
+		rs_path_under(origin->kept, "/%s", rs_stored_jit_map(binary->pid).text),
 		rs_path_under(origin->search.symfs, "%s", binary->path),
 		/* On another host, the pid is another process's. */
 		rs_path_under(origin->other_host ? NULL : "", "%s", binary->path),
@@ -70,7 +70,7 @@ static void list_kallsyms(const struct rs_origin *origin, struct rs_path paths[K
 	const struct rs_build_id *id = &origin->kernel->id;
 
 	paths[0] = id->size ? rs_path_under(origin->kept, "/%s",
-					    rs_kept_by_id(RS_KEPT_KALLSYMS, id).text)
+					    rs_stored_by_id(RS_STORED_KALLSYMS, id).text)
 			    : (struct rs_path){ "" };
 	paths[1] = rs_path_under(origin->search.kallsyms, "%s", "");
 	paths[2] = rs_path_under(rs_origin_is_running_kernel(origin) ? "" : NULL, RUNNING_KALLSYMS);

@@ -1,6 +1,6 @@
 #include "core/symbols/search.h"
 
-#include "core/symbols/path.h"
+#include "core/binfile/path.h"
 
 #include <fcntl.h>
 

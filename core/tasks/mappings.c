@@ -65,10 +65,10 @@ static int make_own(struct rs_mapping_list **list, size_t *bytes)
 }
 
 /*
- * Forgets what was mapped over before the horizon. A list that is still too long loses its second
- * quarter: the first holds the program and its libraries, and the rest is more recent.
+ * Forgets what was mapped over before the low watermark. A list that is still too long loses its
+ * second quarter: the first holds the program and its libraries, and the rest is more recent.
  */
-static void tidy(struct rs_mapping_list *list, uint64_t horizon, size_t *bytes)
+static void tidy(struct rs_mapping_list *list, uint64_t low_watermark, size_t *bytes)
 {
 	const bool too_long =
 		list->tidied_count > MOST_MAPPINGS / 2 && list->count >= MOST_MAPPINGS;
@@ -84,7 +84,7 @@ static void tidy(struct rs_mapping_list *list, uint64_t horizon, size_t *bytes)
 			release(mapping, bytes);
 			continue;
 		}
-		if (newer && mapping->time <= horizon)
+		if (newer && mapping->time <= low_watermark)
 			newer->number = mapping->record.size;
 		list->items[--first_kept] = mapping;
 	}
@@ -94,7 +94,7 @@ static void tidy(struct rs_mapping_list *list, uint64_t horizon, size_t *bytes)
 }
 
 int rs_mapping_list_add(struct rs_mapping_list **list, const struct rs_mmap_record *record,
-			uint64_t time, uint64_t horizon, size_t *bytes)
+			uint64_t time, uint64_t low_watermark, size_t *bytes)
 {
 	const size_t path_size = strlen(record->path) + 1;
 
@@ -104,7 +104,7 @@ int rs_mapping_list_add(struct rs_mapping_list **list, const struct rs_mmap_reco
 
 	if (own->count >=
 	    rs_min(2 * own->tidied_count + 64, rs_max(MOST_MAPPINGS, own->tidied_count + 64)))
-		tidy(own, horizon, bytes);
+		tidy(own, low_watermark, bytes);
 	struct rs_mapping *mapping = malloc(sizeof(*mapping) + path_size);
 
 	if (!mapping ||

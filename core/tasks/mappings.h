@@ -20,7 +20,7 @@ struct rs_mapping_list {
 
 /* `bytes` counts the memory of all lists together. NULL is the empty list. */
 int rs_mapping_list_add(struct rs_mapping_list **list, const struct rs_mmap_record *record,
-			uint64_t time, uint64_t horizon, size_t *bytes);
+			uint64_t time, uint64_t low_watermark, size_t *bytes);
 struct rs_mapping_list *rs_mapping_list_share(struct rs_mapping_list *list);
 void rs_mapping_list_release(struct rs_mapping_list *list, size_t *bytes);
 

@@ -1,12 +1,13 @@
 /*
  * Records wait until no older one can arrive, and then become lives. A seed is the lives that still
- * matter, told as records and none dated before the horizon, and then the records that still wait.
+ * matter, told as records and none dated before the low watermark, and then the records that still
+ * wait.
  */
 #include "core/tasks/table.h"
 
-#include "core/tasks/lives.h"
-#include "core/tasks/standing.h"
-#include "core/tasks/vdso.h"
+#include "core/binfile/vdso.h"
+#include "core/tasks/record_cache.h"
+#include "core/tasks/thread_table.h"
 
 /* Past this, records are applied without waiting for older ones. */
 #define MOST_WAITING_BYTES (32 * RS_MIB)
@@ -29,9 +30,9 @@ struct rs_tasks {
 	struct entries waiting; /* of malloc'd records */
 	size_t waiting_bytes;
 	uint64_t added;
-	struct rs_lives lives;
+	struct rs_thread_table lives;
 	/* Apart, since no record ever ends a cgroup, and they would crowd out the rest. */
-	struct rs_standing namespaces, cgroups, ksymbols;
+	struct rs_record_cache namespaces, cgroups, ksymbols;
 	struct rs_buffer kernel; /* mappings of its code, which every seed has */
 };
 
@@ -77,11 +78,11 @@ void rs_tasks_destroy(struct rs_tasks *tasks)
 	for (size_t i = 0; i < tasks->waiting.count; i++)
 		free(tasks->waiting.list[i].item);
 	free(tasks->waiting.list);
-	rs_standing_deinit(&tasks->namespaces);
-	rs_standing_deinit(&tasks->cgroups);
-	rs_standing_deinit(&tasks->ksymbols);
+	rs_record_cache_deinit(&tasks->namespaces);
+	rs_record_cache_deinit(&tasks->cgroups);
+	rs_record_cache_deinit(&tasks->ksymbols);
 	rs_buffer_deinit(&tasks->kernel);
-	rs_lives_deinit(&tasks->lives);
+	rs_thread_table_deinit(&tasks->lives);
 	free(tasks);
 }
 
@@ -95,22 +96,22 @@ static int apply(struct rs_tasks *tasks, void *record, uint64_t time)
 	struct rs_task_record task;
 
 	if (header.type == PERF_RECORD_NAMESPACES && !rs_namespaces_parse(record, &namespaces))
-		return rs_standing_set(&tasks->namespaces, (uint32_t)namespaces.tid, record);
+		return rs_record_cache_set(&tasks->namespaces, (uint32_t)namespaces.tid, record);
 	if (header.type == PERF_RECORD_CGROUP && !rs_cgroup_parse(record, &cgroup))
-		return rs_standing_set(&tasks->cgroups, cgroup.id, record);
+		return rs_record_cache_set(&tasks->cgroups, cgroup.id, record);
 	if (header.type == PERF_RECORD_KSYMBOL && !rs_ksymbol_parse(record, &symbol)) {
 		if (!(symbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER))
-			return rs_standing_set(&tasks->ksymbols, symbol.address, record);
-		rs_standing_remove(&tasks->ksymbols, symbol.address);
+			return rs_record_cache_set(&tasks->ksymbols, symbol.address, record);
+		rs_record_cache_remove(&tasks->ksymbols, symbol.address);
 	}
 	if (header.type == PERF_RECORD_EXIT && !rs_task_parse(record, &task))
-		rs_standing_remove(&tasks->namespaces, (uint32_t)task.tid);
-	const int result = rs_lives_apply(&tasks->lives, record, time);
+		rs_record_cache_remove(&tasks->namespaces, (uint32_t)task.tid);
+	const int result = rs_thread_table_apply(&tasks->lives, record, time);
 	free(record);
 	return result;
 }
 
-int rs_tasks_advance(struct rs_tasks *tasks, uint64_t complete, uint64_t horizon)
+int rs_tasks_advance(struct rs_tasks *tasks, uint64_t complete, uint64_t low_watermark)
 {
 	struct entries *waiting = &tasks->waiting;
 	size_t done = 0;
@@ -130,8 +131,9 @@ int rs_tasks_advance(struct rs_tasks *tasks, uint64_t complete, uint64_t horizon
 	if (done)
 		memmove(waiting->list, waiting->list + done,
 			waiting->count * sizeof(*waiting->list));
-	rs_lives_advance(&tasks->lives, complete,
-			 rs_max(tasks->lives.horizon, rs_min(complete, horizon)));
+	rs_thread_table_advance(
+		&tasks->lives, complete,
+		rs_max(tasks->lives.low_watermark, rs_min(complete, low_watermark)));
 	return result;
 }
 
@@ -184,7 +186,7 @@ static bool is_wanted(const struct rs_map *pids, int32_t pid)
 static void list_life(const struct rs_tasks *tasks, struct rs_life *life, const struct rs_map *pids,
 		      struct entries *told)
 {
-	const uint64_t from = rs_max(life->start, tasks->lives.horizon);
+	const uint64_t from = rs_max(life->start, tasks->lives.low_watermark);
 
 	if (!is_wanted(pids, life->pid))
 		return;
@@ -216,7 +218,7 @@ static void tell(const struct rs_tasks *tasks, const struct entry *entry, struct
 	 * told of would keep the old ones. So a thread whose birth is forgotten is born again.
 	 */
 	const bool reborn = life->kind == RS_LIFE_RENAMED && life->tid != life->pid &&
-			    life->start <= tasks->lives.horizon;
+			    life->start <= tasks->lives.low_watermark;
 
 	/* The child's mappings are told in full, since its parent's may not be told at all. */
 	if (life->kind == RS_LIFE_FORKED || reborn)
@@ -267,7 +269,7 @@ static void put_record(struct rs_buffer *out, const void *record, const struct r
 		rs_buffer_put(out, record, header.size);
 }
 
-static void put_standing(struct rs_buffer *out, const struct rs_standing *standing,
+static void put_standing(struct rs_buffer *out, const struct rs_record_cache *standing,
 			 const struct rs_map *pids)
 {
 	rs_map_for_each (entry, &standing->older)
@@ -276,7 +278,7 @@ static void put_standing(struct rs_buffer *out, const struct rs_standing *standi
 		put_record(out, entry->pointer, pids);
 }
 
-int rs_tasks_seed(struct rs_tasks *tasks, const struct rs_map *pids, struct rs_buffer *out)
+int rs_tasks_dump_state(struct rs_tasks *tasks, const struct rs_map *pids, struct rs_buffer *out)
 {
 	struct entries told = { 0 };
 	struct rs_map wider = { 0 };

@@ -19,15 +19,15 @@ void rs_tasks_destroy(struct rs_tasks *tasks);
 int rs_tasks_add(struct rs_tasks *tasks, const void *records, size_t size);
 
 /*
- * Every record older than `complete` has been added, and no sample older than `horizon` is still
- * to be written: history before both can be forgotten.
+ * Every record older than `complete` has been added, and no sample older than `low watermark` is
+ * still to be written: history before both can be forgotten.
  */
-int rs_tasks_advance(struct rs_tasks *tasks, uint64_t complete, uint64_t horizon);
+int rs_tasks_advance(struct rs_tasks *tasks, uint64_t complete, uint64_t low_watermark);
 
 /*
- * Appends the records that name any sample from the horizon on; with `pids` (a set), only for
+ * Appends the records that name any sample from the low watermark on; with `pids` (a set), only for
  * those processes and the kernel. Several seeds may go into one recording.
  */
-int rs_tasks_seed(struct rs_tasks *tasks, const struct rs_map *pids, struct rs_buffer *out);
+int rs_tasks_dump_state(struct rs_tasks *tasks, const struct rs_map *pids, struct rs_buffer *out);
 
 #endif

@@ -108,8 +108,8 @@ static char *whole_list(const struct rs_cpumask *mask)
 
 /* Reads each domain once, and puts its id at `id_offset` in the place of each of its CPUs. */
 static int read_level(struct level *level, const struct rs_cpumask *online,
-		      enum rs_cpu_domain domain, const char *id_name, struct rs_cpu_place *places,
-		      size_t id_offset)
+		      enum rs_cpu_domain domain, const char *id_name,
+		      struct rs_cpu_location *places, size_t id_offset)
 {
 	struct rs_cpumask left = *online, sharing;
 
@@ -136,18 +136,18 @@ static int describe_topology(struct rs_header *header, const struct rs_cpumask *
 			     size_t available)
 {
 	struct level packages = { 0 }, dies = { 0 }, cores = { 0 };
-	struct rs_cpu_place *places = calloc(available, sizeof(*places));
+	struct rs_cpu_location *places = calloc(available, sizeof(*places));
 
 	if (!places)
 		return -ENOMEM;
 	for (size_t cpu = 0; cpu < available; cpu++)
-		places[cpu] = (struct rs_cpu_place){ .core = -1, .package = -1, .die = -1 };
+		places[cpu] = (struct rs_cpu_location){ .core = -1, .package = -1, .die = -1 };
 	const bool failed = read_level(&packages, online, RS_DOMAIN_PACKAGE, "physical_package_id",
-				       places, offsetof(struct rs_cpu_place, package)) ||
+				       places, offsetof(struct rs_cpu_location, package)) ||
 			    read_level(&dies, online, RS_DOMAIN_DIE, "die_id", places,
-				       offsetof(struct rs_cpu_place, die)) ||
+				       offsetof(struct rs_cpu_location, die)) ||
 			    read_level(&cores, online, RS_DOMAIN_CORE, "core_id", places,
-				       offsetof(struct rs_cpu_place, core));
+				       offsetof(struct rs_cpu_location, core));
 	struct rs_cpu_topology topology = {
 		.packages = lists_of(&packages),
 		.cores = lists_of(&cores),

@@ -1,5 +1,5 @@
+#include "core/convert/file_writer.h"
 #include "core/format/sample.h"
-#include "core/write/file_writer.h"
 #include "tests/support/harness.h"
 
 #define PERF_RECORD "perf record -q -N --no-bpf-event -m 8M "

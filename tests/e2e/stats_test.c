@@ -1,7 +1,7 @@
 #include "core/format/features.h"
 #include "core/format/metadata.h"
 #include "core/read/recording.h"
-#include "core/read/tally.h"
+#include "core/read/stats.h"
 #include "tests/support/forge.h"
 #include "tests/support/harness.h"
 
@@ -146,7 +146,7 @@ Test(stats, much_loss_falls_into_few_periods)
 	const size_t periods =
 		json_object_array_length(json_at(stats_of(&header, &records), "/loss_periods"));
 
-	cr_assert(periods > RS_TALLY_LOSS_PERIODS / 2 && periods <= RS_TALLY_LOSS_PERIODS);
+	cr_assert(periods > RS_STATS_LOSS_PERIODS / 2 && periods <= RS_STATS_LOSS_PERIODS);
 	cr_assert_eq(
 		sh_number("ringspool stats --json | jq '[.loss_periods[].lost_samples] | add'"),
 		300000);

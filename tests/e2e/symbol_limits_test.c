@@ -1,7 +1,7 @@
 /* What is kept of symbols when room or rights fall short. */
-#include "core/keep/jit.h"
-#include "core/tasks/build_id.h"
-#include "core/tasks/mapped.h"
+#include "core/binfile/build_id.h"
+#include "core/binfile/mapped.h"
+#include "core/store/jit.h"
 #include "tests/support/numbered.h"
 
 #include <fcntl.h>
@@ -132,23 +132,23 @@ static bool grant(void *context, uint64_t bytes)
 /* How many files are kept for a mapping by `pid`, when GONE was our command `name`. */
 static uint64_t kept_for(pid_t pid, const char *name)
 {
-	const struct rs_keeper_config config = { .command = GONE,
-						 .program = name,
-						 .charge = grant };
+	const struct rs_symbol_store_config config = { .command = GONE,
+						       .program = name,
+						       .charge = grant };
 	struct rs_mmap_record mapping = { .pid = pid, .prot = PROT_EXEC, .path = "/deleted" };
 	RS_AUTO_CLOSE int here = open(".", O_RDONLY), app = open("private/app", O_RDONLY);
 	RS_AUTO_BUFFER struct rs_buffer record = { 0 };
-	struct rs_keeper *keeper;
+	struct rs_symbol_store *store;
 
 	cr_assert_eq(rs_build_id_of_file(app, &mapping.build_id), 0);
 	rs_mmap2_put(&record, &(struct perf_event_attr){ 0 }, &(struct rs_sample_id){ 0 },
 		     &mapping);
-	cr_assert_eq(rs_keeper_create(&config, here, &keeper, NULL), 0);
-	rs_keeper_note(keeper, record.data, record.size);
-	cr_assert(rs_keeper_wait(keeper));
-	const uint64_t files = rs_keeper_totals(keeper).files;
+	cr_assert_eq(rs_symbol_store_create(&config, here, &store, NULL), 0);
+	rs_symbol_store_note(store, record.data, record.size);
+	cr_assert(rs_symbol_store_wait(store));
+	const uint64_t files = rs_symbol_store_totals(store).files;
 
-	rs_keeper_destroy(keeper);
+	rs_symbol_store_destroy(store);
 	return files;
 }
 
@@ -230,13 +230,14 @@ Test(symbol_limits, a_jit_past_the_limit_is_said_once)
 	RS_AUTO_BUFFER struct rs_buffer said = { 0 };
 	const struct rs_notices notices = { collect, &said };
 	RS_AUTO_CLOSE int here = open(".", O_RDONLY);
-	struct rs_shelf shelf;
+	struct rs_store_index shelf;
 
-	cr_assert_eq(rs_shelf_init(&shelf, &(struct rs_keeper_config){ .notices = &notices }, here),
+	cr_assert_eq(rs_store_index_init(
+			     &shelf, &(struct rs_symbol_store_config){ .notices = &notices }, here),
 		     0);
 	rs_jits_follow(&jits, &shelf, 77);
 	rs_jits_follow(&jits, &shelf, 78);
-	rs_shelf_deinit(&shelf);
+	rs_store_index_deinit(&shelf);
 	cr_assert_gt(said.size, 0);
 	assert_contains((char *)said.data, "JIT maps of pid 77");
 	cr_assert_eq(said.size, strlen((char *)said.data) + 1);
@@ -278,7 +279,7 @@ Test(symbol_limits, a_hung_mount_keeps_neither_seal_nor_destroy_waiting)
 	RS_AUTO_BUFFER struct rs_buffer said = { 0 }, record = { 0 };
 	const struct rs_notices notices = { collect, &said };
 	struct rs_header header = { 0 };
-	struct rs_keeper *keeper;
+	struct rs_symbol_store *store;
 
 	rs_mmap2_put(&record, &(struct perf_event_attr){ 0 }, &(struct rs_sample_id){ 0 },
 		     &(struct rs_mmap_record){
@@ -289,15 +290,15 @@ Test(symbol_limits, a_hung_mount_keeps_neither_seal_nor_destroy_waiting)
 	RS_AUTO_CLOSE int here = open(".", O_RDONLY);
 	const int fuse = mount_hung("hung");
 
-	cr_assert_eq(rs_keeper_create(&(struct rs_keeper_config){ .notices = &notices }, here,
-				      &keeper, NULL),
+	cr_assert_eq(rs_symbol_store_create(&(struct rs_symbol_store_config){ .notices = &notices },
+					    here, &store, NULL),
 		     0);
-	rs_keeper_note(keeper, record.data, record.size);
-	rs_keeper_seal(keeper, here, true, &header);
-	rs_keeper_destroy(keeper);
+	rs_symbol_store_note(store, record.data, record.size);
+	rs_symbol_store_seal(store, here, true, &header);
+	rs_symbol_store_destroy(store);
 	close(fuse);
 	umount2("hung", MNT_DETACH);
-	/* It wakes to an error, and frees the keeper. */
+	/* It wakes to an error, and frees the symbol store. */
 	sh_ok("while grep -qsx rs-keeper /proc/%d/task/*/comm; do sleep 0.01; done", getpid());
 	rs_header_deinit(&header);
 	cr_assert_gt(said.size, 0);

@@ -1,6 +1,6 @@
 /* Recordings that name their samples elsewhere, later. */
-#include "core/tasks/build_id.h"
-#include "core/tasks/mapped.h"
+#include "core/binfile/build_id.h"
+#include "core/binfile/mapped.h"
 #include "tests/support/numbered.h"
 
 #include <fcntl.h>
@@ -191,7 +191,8 @@ Test(symbols, a_jit_map_must_be_its_processs_own_regular_file)
 
 	for (pid_t pid = 1; pid <= 4; pid++) {
 		RS_AUTO_CLOSE int fd = rs_open_jit_map(
-			tmp, &(struct rs_identity){ .alive = true, .uid = 65534, .own_pid = pid });
+			tmp,
+			&(struct rs_credentials){ .alive = true, .uid = 65534, .own_pid = pid });
 
 		cr_assert_eq(fd >= 0, pid == 1, "perf-%d.map", pid);
 	}

@@ -3,7 +3,7 @@
 #define TESTS_RECORD_LINE_H
 
 #include "tests/support/harness.h"
-#include "tools/record_options.h"
+#include "tools/record/options.h"
 
 #include <wordexp.h>
 

@@ -1,6 +1,6 @@
 #include "core/base/buffer.h"
 #include "tests/support/harness.h"
-#include "tools/command.h"
+#include "tools/common/command.h"
 
 #include <stdio.h>
 

@@ -17,7 +17,7 @@ SCRATCH_SUITE(header);
 static void add_topology(struct rs_header *header)
 {
 	const char *const packages[] = { "0-1" }, *const cores[] = { "0", "1" };
-	const struct rs_cpu_place places[] = { { .core = 0 }, { .core = 7 } };
+	const struct rs_cpu_location places[] = { { .core = 0 }, { .core = 7 } };
 
 	rs_feature_set_cpu_counts(header, &(struct rs_cpu_counts){ 2, 2 });
 	rs_feature_set_cpu_topology(header, &(struct rs_cpu_topology){ .packages = { packages, 1 },

@@ -1,6 +1,6 @@
-#include "core/report/history.h"
-#include "core/report/timeline.h"
-#include "core/report/tree.h"
+#include "core/profile/timeline.h"
+#include "core/profile/tree.h"
+#include "core/tasks/history.h"
 #include "tests/support/harness.h"
 
 #define PAGES 48

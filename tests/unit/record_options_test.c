@@ -1,4 +1,4 @@
-#include "core/tasks/synth.h"
+#include "core/synth/synth.h"
 #include "tests/support/record_line.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* The task table against a model: a seed has to tell what the whole history does. */
 #include "core/format/task_records.h"
-#include "core/tasks/standing.h"
+#include "core/tasks/record_cache.h"
 #include "core/tasks/table.h"
 #include "tests/support/harness.h"
 
@@ -97,7 +97,7 @@ static bool seed_tells(struct rs_tasks *tasks, const struct rs_map *pids, const 
 	struct world world = { 0 };
 	size_t at = 0;
 
-	rs_tasks_seed(tasks, pids, &seed);
+	rs_tasks_dump_state(tasks, pids, &seed);
 	for (uint64_t time = from; time <= to; time++) {
 		for (struct rs_sample_id where;
 		     at < seed.size && !rs_sample_id_parse(&attr, seed.data + at, &where) &&
@@ -117,7 +117,7 @@ static bool seed_tells(struct rs_tasks *tasks, const struct rs_map *pids, const 
 	return true;
 }
 
-Test(tasks, a_seed_names_every_process_from_the_horizon_on)
+Test(tasks, a_seed_names_every_process_from_the_low_watermark_on)
 {
 	static struct world truth[STEPS + 1];
 	struct rs_map some = { 0 };
@@ -127,7 +127,7 @@ Test(tasks, a_seed_names_every_process_from_the_horizon_on)
 	for (uint64_t run = 0, seed = 1; run < 20; run++) {
 		struct rs_tasks *tasks = rs_tasks_create(&attr, 1);
 		struct rs_buffer rings[3] = { 0 };
-		uint64_t horizon = 1;
+		uint64_t low_watermark = 1;
 
 		for (uint64_t time = 1; time <= STEPS; time++) {
 			struct rs_buffer *ring = &rings[seeded_next(&seed) % RS_COUNT(rings)];
@@ -142,12 +142,12 @@ Test(tasks, a_seed_names_every_process_from_the_horizon_on)
 				rs_tasks_add(tasks, rings[i].data, rings[i].size);
 				rs_buffer_deinit(&rings[i]);
 			}
-			horizon += seeded_next(&seed) % (time - horizon);
-			rs_tasks_advance(tasks, time - seeded_next(&seed) % 25, horizon);
-			cr_assert(seed_tells(tasks, NULL, truth, horizon, time), "run %lu at %lu",
-				  run, time);
-			cr_assert(seed_tells(tasks, &some, truth, horizon, time), "run %lu at %lu",
-				  run, time);
+			low_watermark += seeded_next(&seed) % (time - low_watermark);
+			rs_tasks_advance(tasks, time - seeded_next(&seed) % 25, low_watermark);
+			cr_assert(seed_tells(tasks, NULL, truth, low_watermark, time),
+				  "run %lu at %lu", run, time);
+			cr_assert(seed_tells(tasks, &some, truth, low_watermark, time),
+				  "run %lu at %lu", run, time);
 		}
 		cr_assert(!seed_tells(tasks, NULL, truth, 1, STEPS), "nothing was forgotten");
 		rs_tasks_destroy(tasks);
@@ -169,14 +169,14 @@ Test(tasks, a_seed_stays_small_however_long_tasks_fork_and_remap)
 		if (time % 100 == 0)
 			rs_tasks_advance(tasks, time, time);
 	}
-	cr_assert_eq(rs_tasks_seed(tasks, NULL, &records), 0);
+	cr_assert_eq(rs_tasks_dump_state(tasks, NULL, &records), 0);
 	cr_assert_lt(records.size, 128 * RS_KIB);
 	rs_tasks_destroy(tasks);
 }
 
 Test(tasks, a_flood_of_cgroups_pushes_out_only_older_cgroups)
 {
-	const uint64_t generation = RS_STANDING_GENERATION, flood = 3 * generation + 5;
+	const uint64_t generation = RS_RECORD_CACHE_GENERATION, flood = 3 * generation + 5;
 	const struct rs_sample_id where = { .time = 1 };
 	struct rs_tasks *tasks = rs_tasks_create(&attr, 1);
 	RS_AUTO_BUFFER struct rs_buffer records = { 0 }, seed = { 0 };
@@ -191,7 +191,7 @@ Test(tasks, a_flood_of_cgroups_pushes_out_only_older_cgroups)
 		       &(struct rs_ksymbol_record){ .address = 2, .name = "after" });
 	cr_assert_eq(rs_tasks_add(tasks, records.data, records.size), 0);
 	cr_assert_eq(rs_tasks_advance(tasks, 2, 2), 0);
-	cr_assert_eq(rs_tasks_seed(tasks, NULL, &seed), 0);
+	cr_assert_eq(rs_tasks_dump_state(tasks, NULL, &seed), 0);
 	for (size_t at = 0; at < seed.size; at += rs_record_header(seed.data + at).size) {
 		if (rs_record_header(seed.data + at).type == PERF_RECORD_KSYMBOL) {
 			ksymbols++;

@@ -1,6 +1,6 @@
 #include "tests/support/harness.h"
-#include "tools/json.h"
-#include "tools/terminal.h"
+#include "tools/common/json.h"
+#include "tools/common/terminal.h"
 
 #include <math.h>
 #include <pty.h>

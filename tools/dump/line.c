@@ -1,7 +1,7 @@
 #include "tools/dump/line.h"
 
-#include "tools/json.h"
-#include "tools/text.h"
+#include "tools/common/json.h"
+#include "tools/common/text.h"
 
 #define DIGITS_MAX 20
 

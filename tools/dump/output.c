@@ -1,8 +1,8 @@
 #include "tools/dump/output.h"
 
 #include "core/base/files.h"
+#include "tools/common/terminal.h"
 #include "tools/dump/decoder.h"
-#include "tools/terminal.h"
 
 /* A tracepoint's text costs about three times the rest of its line, so more would only wait. */
 #define BATCH_COUNT 4

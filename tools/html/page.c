@@ -1,7 +1,7 @@
 #include "tools/html/page.h"
 
 #include "core/base/map.h"
-#include "tools/json.h"
+#include "tools/common/json.h"
 
 /* Defines `name` as the text of a file, named from the top of the source tree. */
 #define EMBED(name, path)                                                                          \

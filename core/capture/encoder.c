@@ -1,0 +1,162 @@
+#include "core/capture/encoder.h"
+
+#include "core/capture/sink.h"
+#include "core/format/compress.h"
+#include "core/format/sample.h"
+
+/* Records stop here, which leaves room for a pass mark. */
+#define CHUNK_SIZE (RS_COMPRESS_INPUT_MAX - sizeof(struct rs_mark))
+#define RECORD_ROOM (RS_RECORD_MAX + 1)
+
+struct rs_encoder {
+	struct rs_compressor *compressor;
+	const struct rs_header *header; /* NULL if no event dumps stacks */
+	const struct rs_ring *marked;   /* whose span the chunk's end is in */
+	bool frame_open;
+	size_t used;
+	uint64_t samples;
+	/* The last record is trimmed into place before it is known to fit. */
+	_Alignas(8) uint8_t chunk[RS_COMPRESS_INPUT_MAX + RECORD_ROOM];
+	_Alignas(8) uint8_t unwrapped[RECORD_ROOM];
+};
+
+struct rs_encoder *rs_encoder_create(int level, const struct rs_header *header)
+{
+	struct rs_encoder *encoder = calloc(1, sizeof(*encoder));
+
+	if (!encoder || !(encoder->compressor = rs_compressor_create(level))) {
+		free(encoder);
+		return NULL;
+	}
+	for (size_t i = 0; i < header->event_count; i++)
+		if (header->events[i].attr.sample_type & PERF_SAMPLE_STACK_USER)
+			encoder->header = header;
+	return encoder;
+}
+
+void rs_encoder_destroy(struct rs_encoder *encoder)
+{
+	if (encoder)
+		rs_compressor_destroy(encoder->compressor);
+	free(encoder);
+}
+
+static void put_mark(struct rs_encoder *encoder, struct rs_mark mark)
+{
+	memcpy(encoder->chunk + encoder->used, &mark, sizeof(mark));
+	encoder->used += sizeof(mark);
+}
+
+/* Copies the ring's next record to `to`, trimmed, without claiming it. */
+static size_t trim_next(struct rs_encoder *encoder, const struct rs_ring *ring, uint8_t *to)
+{
+	const struct perf_event_header *record = rs_ring_header(ring, ring->claimed);
+	const size_t size = record->size;
+	const struct rs_header_event *event = NULL;
+	struct iovec parts[2];
+
+	if (rs_ring_parts(ring, ring->claimed, size, parts) == 2) {
+		rs_ring_copy(ring, ring->claimed, size, encoder->unwrapped);
+		record = (const struct perf_event_header *)encoder->unwrapped;
+	}
+	if (record->type == PERF_RECORD_SAMPLE && encoder->header)
+		event = rs_header_event_of(encoder->header, record);
+	if (event)
+		return rs_sample_trim(&event->attr, record, to);
+	memcpy(to, record, size);
+	return size;
+}
+
+/* Fills the chunk from `at` on, and returns where the records end. */
+static size_t fill(struct rs_encoder *encoder, struct rs_ring *ring, size_t most, size_t at)
+{
+	const uint64_t end = ring->claimed + rs_min(most, ring->goal - ring->claimed);
+
+	if (!encoder->header && at < CHUNK_SIZE) {
+		const struct rs_span span = rs_ring_claim(ring, rs_min(most, CHUNK_SIZE - at));
+
+		rs_ring_copy(ring, span.start, span.size, encoder->chunk + at);
+		encoder->samples += span.samples;
+		if (span.size)
+			return at + span.size;
+	}
+	/* An empty chunk takes one record of any size. */
+	for (bool first = !encoder->used; at < CHUNK_SIZE && ring->claimed < end; first = false) {
+		const size_t size = rs_ring_next_size(ring);
+
+		if (size > end - ring->claimed)
+			break;
+		const size_t trimmed = trim_next(encoder, ring, encoder->chunk + at);
+
+		if (at + trimmed > CHUNK_SIZE && !first)
+			break;
+		at += trimmed;
+		encoder->samples += rs_ring_claim(ring, size).samples;
+	}
+	return at;
+}
+
+bool rs_encoder_take(struct rs_encoder *encoder, struct rs_ring *ring, size_t most)
+{
+	const bool new_span = encoder->marked != ring;
+	const size_t start = encoder->used + (new_span ? sizeof(struct rs_mark) : 0);
+	const size_t end = fill(encoder, ring, most, start);
+
+	if (end == start)
+		return false;
+	if (new_span)
+		put_mark(encoder, rs_span_mark(ring, 0));
+	encoder->marked = ring;
+	encoder->used = end;
+	rs_ring_release(ring, ring->claimed);
+	return true;
+}
+
+void rs_encoder_end_pass(struct rs_encoder *encoder)
+{
+	put_mark(encoder, rs_mark_make(RS_MARK_PASS, 0, 0));
+	encoder->marked = NULL;
+}
+
+size_t rs_encoder_pending(const struct rs_encoder *encoder)
+{
+	return encoder->used;
+}
+
+bool rs_encoder_frame_open(const struct rs_encoder *encoder)
+{
+	return encoder->frame_open;
+}
+
+struct rs_encoded rs_encoder_emit(struct rs_encoder *encoder, bool end_frame, uint8_t *to)
+{
+	struct rs_encoded encoded = { .samples = encoder->samples };
+
+	/* perf stops at a compressed record that yields nothing. */
+	if (!encoder->used)
+		rs_padding_fill(encoder->chunk, encoder->used = sizeof(struct perf_event_header));
+	for (size_t done = 0; done < encoder->used && !encoded.error;) {
+		const size_t piece = rs_min(encoder->used - done, RS_COMPRESS_INPUT_MAX);
+		const bool last = done + piece == encoder->used;
+		const ssize_t size =
+			rs_compress_record(encoder->compressor, encoder->chunk + done, piece,
+					   end_frame && last, to + encoded.size);
+
+		encoded.error = size < 0 ? (int)size : 0;
+		encoded.size = size < 0 ? 0 : encoded.size + (size_t)size;
+		done += piece;
+	}
+	encoder->used = 0;
+	encoder->samples = 0;
+	encoder->frame_open = !end_frame;
+	if (end_frame)
+		encoder->marked = NULL;
+	return encoded;
+}
+
+void rs_encoder_restart(struct rs_encoder *encoder)
+{
+	rs_compressor_reset(encoder->compressor);
+	encoder->frame_open = false;
+	encoder->marked = NULL;
+}

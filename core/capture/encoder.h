@@ -1,0 +1,43 @@
+/*
+ * Gathers records into a chunk, with their stack dumps trimmed, and compresses it. A chunk holds
+ * whole records, so that a file can be cut after any chunk. For one worker.
+ */
+#ifndef RS_CAPTURE_ENCODER_H
+#define RS_CAPTURE_ENCODER_H
+
+#include "core/capture/ring.h"
+
+/* The most that a chunk becomes: one compressed record, or two for the very largest sample. */
+#define RS_ENCODED_MAX (2 * 64 * RS_KIB)
+/* The most that it grows by when it does not compress. */
+#define RS_ENCODED_GROWTH 1024
+
+struct rs_encoder;
+
+struct rs_encoded {
+	size_t size;
+	uint64_t samples;
+	int error; /* if set, the samples are lost */
+};
+
+/* NULL when out of memory. */
+struct rs_encoder *rs_encoder_create(int level, const struct rs_header *header);
+void rs_encoder_destroy(struct rs_encoder *encoder);
+
+/*
+ * Claims and releases up to `most` bytes of the ring's records. Returns false if the chunk has to
+ * be emitted first.
+ */
+bool rs_encoder_take(struct rs_encoder *encoder, struct rs_ring *ring, size_t most);
+void rs_encoder_end_pass(struct rs_encoder *encoder);
+
+/* Bytes in the chunk. */
+size_t rs_encoder_pending(const struct rs_encoder *encoder);
+bool rs_encoder_frame_open(const struct rs_encoder *encoder);
+/* Abandons the open frame, so that the next chunk can begin another file. */
+void rs_encoder_restart(struct rs_encoder *encoder);
+
+/* Compresses the chunk, even an empty one, into the RS_ENCODED_MAX bytes at `to`. */
+struct rs_encoded rs_encoder_emit(struct rs_encoder *encoder, bool end_frame, uint8_t *to);
+
+#endif

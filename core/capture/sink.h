@@ -1,0 +1,80 @@
+/* A sink is one write path: how a ring's records become a writer's batches. For one worker. */
+#ifndef RS_CAPTURE_SINK_H
+#define RS_CAPTURE_SINK_H
+
+#include "core/capture/writer.h"
+
+enum rs_take {
+	RS_TAKE_SOME,     /* at least one record */
+	RS_TAKE_BUSY,     /* none until a write retires */
+	RS_TAKE_NO_QUOTA, /* none until the quota grows */
+};
+
+struct rs_sink;
+
+/* None of these blocks or fails: errors show in the writer's spool. */
+struct rs_sink_ops {
+	/* Takes records from a ring that has some before its goal. */
+	enum rs_take (*take)(struct rs_sink *sink, struct rs_ring *ring);
+	/* Follows a pass's last take at once. */
+	void (*end_pass)(struct rs_sink *sink);
+	/* No more takes for now. */
+	void (*pause)(struct rs_sink *sink);
+	/* Pushes all that was taken. After the `last` flush of a file, the next may begin. */
+	void (*flush)(struct rs_sink *sink, bool last);
+	void (*destroy)(struct rs_sink *sink);
+};
+
+struct rs_sink {
+	const struct rs_sink_ops *ops;
+	struct rs_writer *writer;
+};
+
+struct rs_staging {
+	size_t ring_size;
+	bool register_buffers;
+	int compression_level;          /* 0 for none */
+	bool whole_frames;              /* each write stands alone, as a shared stream needs */
+	const struct rs_header *header; /* for trimming stack dumps */
+};
+
+/* Each gives NULL when out of memory. */
+
+/* Writes point into the rings, which are released as they retire. */
+struct rs_sink *rs_zero_copy_sink_create(struct rs_writer *writer);
+/* The same for one ring and O_DIRECT: whole blocks go from the ring to the device. */
+struct rs_sink *rs_direct_sink_create(struct rs_writer *writer);
+/* Records are copied or compressed into buffers of the sink's, and released at once. */
+struct rs_sink *rs_staged_sink_create(struct rs_writer *writer, const struct rs_staging *staging);
+
+static inline struct rs_mark rs_span_mark(const struct rs_ring *ring, size_t size)
+{
+	return rs_mark_make(ring->kind == RS_RING_TASKS ? RS_MARK_TASK_SPAN : RS_MARK_SPAN,
+			    ring->number, (uint32_t)size);
+}
+
+static inline size_t rs_ring_next_size(const struct rs_ring *ring)
+{
+	return rs_ring_header(ring, ring->claimed)->size;
+}
+
+/*
+ * The most bytes of records, up to `room`, that the quota lets the next span have beside `extra`
+ * other bytes. 0 if that is less than the next record.
+ */
+static inline size_t rs_sink_allowance(struct rs_sink *sink, const struct rs_ring *ring,
+				       size_t room, size_t extra)
+{
+	const uint64_t wanted = rs_min(room, ring->goal - ring->claimed);
+	const uint64_t allowed = rs_writer_afford(sink->writer, wanted + extra);
+
+	return allowed >= extra + rs_ring_next_size(ring) ? allowed - extra : 0;
+}
+
+/* The most that one write takes from a ring, so that the ring is released bit by bit. */
+static inline size_t rs_write_size(size_t ring_size)
+{
+	return rs_min(rs_max(ring_size / 2, 64 * RS_KIB), 2 * RS_MIB);
+}
+
+#endif

@@ -1,0 +1,266 @@
+/*
+ * Each write ends with padding, to a block boundary if the file is direct. A full buffer keeps its
+ * padding, so that the next write shares no block with it and both can be in flight. After a flush
+ * the next write replaces the padded block, so that a slow recording wastes no space.
+ */
+#include "core/capture/encoder.h"
+#include "core/capture/sink.h"
+
+#include <sys/mman.h>
+
+#define BUFFER_COUNT 4
+#define LEAST_BUFFER (512 * RS_KIB)
+/* Each direct write has a fixed cost, which hardly counts beside compression. */
+#define MOST_BUFFER (8 * RS_MIB)
+#define MOST_COMPRESSED_BUFFER (2 * RS_MIB)
+#define HUGE_PAGE (2 * RS_MIB)
+/* Kept free in a buffer for a pass mark and the padding. */
+#define TAIL_ROOM (RS_BLOCK_SIZE + 2 * sizeof(struct rs_mark))
+
+struct staged_sink {
+	struct rs_sink base;
+	struct rs_encoder *encoder; /* or NULL */
+	bool whole_frames;
+	bool registered;
+	void *mapping;
+	size_t mapping_size;
+	uint8_t *buffers;
+	size_t buffer_size;
+	const uint8_t *carried; /* the padded block that the next write replaces, or NULL */
+};
+
+static uint8_t *buffer_of(const struct staged_sink *self, const struct rs_batch *batch)
+{
+	return self->buffers + batch->slot * self->buffer_size;
+}
+
+static size_t used(const struct staged_sink *self)
+{
+	const struct rs_writer *writer = self->base.writer;
+
+	return writer->file->size - writer->open->start;
+}
+
+static uint8_t *end_of(const struct staged_sink *self)
+{
+	return buffer_of(self, self->base.writer->open) + used(self);
+}
+
+static size_t room(const struct staged_sink *self)
+{
+	return self->buffer_size - rs_min(self->buffer_size, used(self) + TAIL_ROOM);
+}
+
+static bool open_buffer(struct staged_sink *self)
+{
+	struct rs_batch *batch = rs_writer_open(self->base.writer);
+
+	if (batch && self->carried) {
+		batch->start = rs_round_down(batch->start, RS_BLOCK_SIZE);
+		batch->write.after_earlier = true;
+		memcpy(buffer_of(self, batch), self->carried, used(self));
+		self->carried = NULL;
+	}
+	return batch;
+}
+
+static void emit(struct staged_sink *self, bool end_frame)
+{
+	struct rs_writer *writer = self->base.writer;
+	const struct rs_encoded encoded = rs_encoder_emit(self->encoder, end_frame, end_of(self));
+
+	if (encoded.error && !writer->spool.error)
+		writer->spool.error = encoded.error;
+	rs_writer_grow(writer, encoded.size, encoded.samples);
+}
+
+static void push(struct staged_sink *self, bool end_frame, bool keep_padding)
+{
+	struct rs_writer *writer = self->base.writer;
+	struct rs_batch *batch = writer->open;
+	const bool direct = writer->file->spool.caching == RS_CACHING_DIRECT;
+
+	if (self->encoder && (rs_encoder_pending(self->encoder) ||
+			      (end_frame && rs_encoder_frame_open(self->encoder))))
+		emit(self, end_frame);
+	const size_t filled = used(self);
+	const size_t size = rs_round_up(filled + 1, direct ? RS_BLOCK_SIZE : 8);
+
+	rs_padding_fill(end_of(self), size - filled);
+	if (keep_padding || !direct)
+		rs_writer_grow(writer, size - filled, 0);
+	else
+		self->carried = buffer_of(self, batch) + size - RS_BLOCK_SIZE;
+	batch->parts[0] = (struct iovec){ .iov_base = buffer_of(self, batch), .iov_len = size };
+	batch->write.io.part_count = 1;
+	batch->write.io.buffer = self->registered ? (int)batch->slot : RS_NO_BUFFER;
+	rs_writer_push(writer);
+}
+
+/* Makes sure of an open buffer with `needed` bytes of room. */
+static bool make_room(struct staged_sink *self, size_t needed)
+{
+	if (self->base.writer->open && room(self) < needed)
+		push(self, self->whole_frames, true);
+	return open_buffer(self);
+}
+
+static enum rs_take copy_take(struct staged_sink *self, struct rs_ring *ring)
+{
+	struct rs_writer *writer = self->base.writer;
+	const size_t extra = sizeof(struct rs_mark);
+
+	/* Asked first, so that no buffer is opened for nothing. */
+	if (!rs_sink_allowance(&self->base, ring, rs_ring_next_size(ring), extra))
+		return RS_TAKE_NO_QUOTA;
+	if (!make_room(self, extra + rs_ring_next_size(ring)))
+		return RS_TAKE_BUSY;
+	const size_t most = rs_sink_allowance(&self->base, ring, room(self) - extra, extra);
+	uint8_t *to = end_of(self);
+
+	if (!most)
+		return RS_TAKE_NO_QUOTA;
+	rs_writer_grow(writer, extra, 0);
+	const struct rs_span span = rs_writer_claim(writer, ring, most);
+	const struct rs_mark mark = rs_span_mark(ring, span.size);
+
+	memcpy(to, &mark, sizeof(mark));
+	if (writer->file->spool.caching == RS_CACHING_DIRECT)
+		rs_ring_copy_for_device(ring, span.start, span.size, to + sizeof(mark));
+	else
+		rs_ring_copy(ring, span.start, span.size, to + sizeof(mark));
+	rs_ring_release(ring, ring->claimed);
+	return RS_TAKE_SOME;
+}
+
+/* What the quota must cover for the chunk, should it not compress at all. */
+static size_t chunk_cost(const struct staged_sink *self)
+{
+	return self->encoder ? rs_encoder_pending(self->encoder) + 2 * RS_ENCODED_GROWTH : 0;
+}
+
+static enum rs_take encode_take(struct staged_sink *self, struct rs_ring *ring)
+{
+	for (;;) {
+		/* Room for this chunk, and for the record that ends the frame. */
+		if (!make_room(self, 2 * RS_ENCODED_MAX))
+			return RS_TAKE_BUSY;
+		const size_t most =
+			rs_sink_allowance(&self->base, ring, 256 * RS_KIB, chunk_cost(self));
+
+		if (most && rs_encoder_take(self->encoder, ring, most))
+			return RS_TAKE_SOME;
+		if (!rs_encoder_pending(self->encoder))
+			return RS_TAKE_NO_QUOTA;
+		emit(self, false);
+	}
+}
+
+static enum rs_take staged_take(struct rs_sink *sink, struct rs_ring *ring)
+{
+	struct staged_sink *self = (struct staged_sink *)sink;
+
+	return self->encoder ? encode_take(self, ring) : copy_take(self, ring);
+}
+
+static void staged_end_pass(struct rs_sink *sink)
+{
+	struct staged_sink *self = (struct staged_sink *)sink;
+	const struct rs_mark mark = rs_mark_make(RS_MARK_PASS, 0, 0);
+
+	if (self->encoder) {
+		rs_encoder_end_pass(self->encoder);
+		return;
+	}
+	memcpy(end_of(self), &mark, sizeof(mark));
+	rs_writer_grow(sink->writer, sizeof(mark), 0);
+}
+
+static void staged_pause(struct rs_sink *sink)
+{
+	const struct staged_sink *self = (struct staged_sink *)sink;
+
+	rs_writer_refund(sink->writer,
+			 self->encoder && rs_encoder_pending(self->encoder) ? chunk_cost(self) : 0);
+}
+
+static void staged_flush(struct rs_sink *sink, bool last)
+{
+	struct staged_sink *self = (struct staged_sink *)sink;
+	struct rs_writer *writer = sink->writer;
+	const bool has_chunk = self->encoder && rs_encoder_pending(self->encoder);
+
+	if (writer->open && (writer->open->checkpoint_count || has_chunk))
+		push(self, last || self->whole_frames, false);
+	staged_pause(sink);
+	if (!last)
+		return;
+	/* An open buffer holds nothing new, and a frame may stay open at a file's end. */
+	writer->open = NULL;
+	self->carried = NULL;
+	if (self->encoder)
+		rs_encoder_restart(self->encoder);
+}
+
+static void staged_destroy(struct rs_sink *sink)
+{
+	struct staged_sink *self = (struct staged_sink *)sink;
+
+	rs_encoder_destroy(self->encoder);
+	if (self->mapping != MAP_FAILED)
+		munmap(self->mapping, self->mapping_size);
+	free(self);
+}
+
+static bool map_buffers(struct staged_sink *self, bool register_buffers)
+{
+	struct rs_engine *engine = self->base.writer->spool.engine;
+	const size_t size = BUFFER_COUNT * self->buffer_size;
+	struct iovec buffers[BUFFER_COUNT];
+
+	self->mapping_size = size + HUGE_PAGE;
+	self->mapping = mmap(NULL, self->mapping_size, PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (self->mapping == MAP_FAILED)
+		return false;
+	/* With huge pages, a write is a few segments for the device in place of hundreds. */
+	self->buffers = (uint8_t *)rs_round_up((uintptr_t)self->mapping, HUGE_PAGE);
+	madvise(self->buffers, size, MADV_HUGEPAGE);
+	for (size_t i = 0; i < BUFFER_COUNT; i++)
+		buffers[i] =
+			(struct iovec){ self->buffers + i * self->buffer_size, self->buffer_size };
+	self->registered = register_buffers && engine->ops->register_buffers &&
+			   !engine->ops->register_buffers(engine, buffers, BUFFER_COUNT);
+	return true;
+}
+
+struct rs_sink *rs_staged_sink_create(struct rs_writer *writer, const struct rs_staging *staging)
+{
+	static const struct rs_sink_ops ops = {
+		.take = staged_take,
+		.end_pass = staged_end_pass,
+		.pause = staged_pause,
+		.flush = staged_flush,
+		.destroy = staged_destroy,
+	};
+	struct staged_sink *self = malloc(sizeof(*self));
+
+	if (!self)
+		return NULL;
+	const size_t most = staging->compression_level ? MOST_COMPRESSED_BUFFER : MOST_BUFFER;
+
+	*self = (struct staged_sink){
+		.base = { .ops = &ops, .writer = writer },
+		.whole_frames = staging->whole_frames,
+		.buffer_size =
+			rs_max(rs_min(staging->ring_size / BUFFER_COUNT, most), LEAST_BUFFER),
+	};
+	writer->depth = BUFFER_COUNT;
+	if (!map_buffers(self, staging->register_buffers) ||
+	    (staging->compression_level &&
+	     !(self->encoder = rs_encoder_create(staging->compression_level, staging->header)))) {
+		staged_destroy(&self->base);
+		return NULL;
+	}
+	return &self->base;
+}

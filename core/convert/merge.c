@@ -1,0 +1,339 @@
+#include "core/convert/merge.h"
+
+#include "core/base/files.h"
+#include "core/base/units.h"
+#include "core/convert/file_writer.h"
+#include "core/format/directory.h"
+#include "core/format/features.h"
+#include "core/format/header_decode.h"
+#include "core/format/metadata.h"
+#include "core/repair/portable.h"
+
+#include <libgen.h>
+#include <limits.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#define PAYLOAD_PART (256 * RS_KIB)
+
+struct merger {
+	const struct rs_merge *merge;
+	struct rs_reader *reader;
+	struct rs_file_writer *writer;
+	struct ringspool_error *error;
+	bool is_sliced;
+	uint64_t slice_end;
+	bool has_traces;
+	bool reached_end;
+	uint64_t samples;
+	struct rs_sample_times times;
+	uint64_t unreadable;
+	uint64_t too_new;
+	struct rs_buffer scratch[2]; /* a rewritten record, and the one that it was made from */
+};
+
+static bool is_same_file(const struct stat *a, const struct stat *b)
+{
+	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
+}
+
+static int stat_operand(const char *path, int dash_fd, struct stat *status)
+{
+	return strcmp(path, "-") ? stat(path, status) : fstat(dash_fd, status);
+}
+
+static int protect_recordings(const struct rs_merge *merge, struct ringspool_error *error)
+{
+	struct stat input, output, folder;
+	char whole[PATH_MAX];
+	const bool has_input = !stat_operand(merge->input, STDIN_FILENO, &input);
+
+	if (has_input && S_ISREG(input.st_mode) &&
+	    !stat_operand(merge->output, STDOUT_FILENO, &output) && is_same_file(&input, &output))
+		return rs_refuse(error,
+				 "writing %s would destroy the input, %s. Give -o another name.",
+				 merge->output, merge->input);
+	if (!realpath(merge->output, whole))
+		snprintf(whole, sizeof(whole), "%s", merge->output);
+	/* The reader takes any directory that it is given, whatever its header says. */
+	if (rs_is_directory_member(whole) ||
+	    (has_input && rs_is_data_file_name(basename(whole)) && !stat(dirname(whole), &folder) &&
+	     is_same_file(&folder, &input)))
+		return rs_refuse(error,
+				 "writing %s would destroy the recording in that directory. Give "
+				 "-o another name.",
+				 merge->output);
+	return 0;
+}
+
+static void make_unwound(struct perf_event_attr *attr)
+{
+	attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER);
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->sample_regs_user = 0;
+	attr->sample_stack_user = 0;
+	attr->exclude_callchain_user = 0;
+}
+
+static void describe_origin(const struct merger *merger, struct rs_header *header, bool at_end)
+{
+	struct rs_metadata metadata;
+
+	if (!rs_metadata_get(header, &metadata))
+		return;
+	/* A recorder must not take the result for one of its segments, and drop it. */
+	metadata.flags &= ~(RS_METADATA_SEGMENT | RS_METADATA_FINISHED);
+	metadata.series = 0;
+	if (at_end)
+		metadata.flags |= RS_METADATA_FINISHED;
+	if (merger->reached_end && !rs_reader_finished(merger->reader))
+		metadata.flags |= RS_METADATA_REPAIRED | RS_METADATA_LOSS_LOWER_BOUND;
+	if (merger->is_sliced) {
+		metadata.flags |= RS_METADATA_LOSS_LOWER_BOUND;
+		metadata.dropped_samples = 0;
+	}
+	rs_metadata_set(header, &metadata);
+}
+
+/* Made at the start and again at the end, since a pipe's features may come at any point. */
+static int make_header(const struct merger *merger, struct rs_header *header, bool at_end)
+{
+	if (rs_header_copy(header, rs_reader_header(merger->reader)) ||
+	    rs_portable_features(header, at_end ? merger->merge->notices : NULL))
+		return rs_out_of_memory(merger->error);
+	for (size_t i = 0; i < header->event_count; i++) {
+		struct perf_event_attr *attr = &header->events[i].attr;
+
+		rs_portable_attr(attr);
+		if (merger->merge->unwinder && attr->sample_type & PERF_SAMPLE_STACK_USER)
+			make_unwound(attr);
+	}
+	header->has_feature[RS_FEATURE_SAMPLE_TIME] &= !merger->is_sliced;
+	if (merger->times.last)
+		rs_feature_set_sample_times(header, &merger->times);
+	describe_origin(merger, header, at_end);
+	return 0;
+}
+
+/* An empty buffer that does not hold `source`. */
+static struct rs_buffer *scratch_beside(struct merger *merger, const void *source)
+{
+	struct rs_buffer *scratch = &merger->scratch[source == merger->scratch[0].data];
+
+	scratch->size = 0;
+	return scratch;
+}
+
+/* The sample as the output's attr describes it, or NULL when out of memory. */
+static const void *rewrite_sample(struct merger *merger, const void *record,
+				  const struct perf_event_attr *given,
+				  const struct rs_sample *sample)
+{
+	const struct perf_event_attr *attr = given;
+	struct perf_event_attr plain;
+	struct rs_bytes chain;
+
+	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+	    attr->branch_sample_type & RS_BRANCH_COUNTERS) {
+		struct rs_buffer *out = scratch_beside(merger, record);
+
+		rs_sample_put_without_counters(out, attr, record);
+		if (out->failed)
+			return NULL;
+		record = out->data;
+		plain = *attr;
+		rs_portable_attr(&plain);
+		attr = &plain;
+	}
+	if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))
+		return record;
+	struct rs_buffer *out = scratch_beside(merger, record);
+
+	if (merger->merge->unwinder) {
+		if (rs_unwinder_chain(merger->merge->unwinder, given, sample, &chain))
+			return NULL;
+		rs_sample_put_unwound(out, attr, record, chain);
+	} else if (rs_buffer_extend(out, rs_record_header(record).size)) {
+		/* Past its valid bytes a dump holds stale data from the ring. */
+		rs_sample_trim(attr, record, out->data);
+	}
+	return out->failed ? NULL : out->data;
+}
+
+static int put_aligned(struct merger *merger, const struct rs_record *record)
+{
+	if (record->header.size % 8 == 0)
+		return rs_file_writer_put(merger->writer, record->bytes);
+	struct rs_buffer *out = scratch_beside(merger, record->bytes);
+
+	rs_portable_put_aligned(out, record);
+	return out->failed ? rs_out_of_memory(merger->error)
+			   : rs_file_writer_put(merger->writer, out->data);
+}
+
+static int put_sample(struct merger *merger, const struct rs_record *record)
+{
+	struct rs_record rewritten = *record;
+	struct rs_sample sample;
+
+	if (rs_sample_parse(&record->event->attr, record->bytes, &sample)) {
+		merger->unreadable++;
+		return 0;
+	}
+	rewritten.bytes = rewrite_sample(merger, record->bytes, &record->event->attr, &sample);
+	if (!rewritten.bytes)
+		return rs_out_of_memory(merger->error);
+	rewritten.header = rs_record_header(rewritten.bytes);
+	if (!merger->samples++)
+		merger->times.first = record->where.time;
+	merger->times.last = record->where.time;
+	return put_aligned(merger, &rewritten);
+}
+
+static int put_trace(struct merger *merger, const struct rs_record *record)
+{
+	const uint64_t size = rs_record_payload_size(record->bytes);
+	int result = put_aligned(merger, record);
+	void *part = rs_buffer_extend(scratch_beside(merger, NULL), PAYLOAD_PART);
+
+	if (!result && !part)
+		return rs_out_of_memory(merger->error);
+	for (uint64_t done = 0; done < size && !result; done += PAYLOAD_PART) {
+		const size_t count = rs_min(size - done, PAYLOAD_PART);
+
+		result = rs_reader_read_payload(merger->reader, record, done, part, count,
+						merger->error);
+		if (!result)
+			result = rs_file_writer_put_payload(merger->writer, part, count);
+	}
+	return result;
+}
+
+static bool is_in_slice(const struct merger *merger, const struct rs_record *record)
+{
+	switch (record->header.type) {
+	case PERF_RECORD_LOST_SAMPLES:
+		/* Totals, which a slice has no part in, have no place in time. */
+		return record->where.time &&
+		       !rs_reader_header(merger->reader)->has_feature[RS_FEATURE_RINGSPOOL] &&
+		       rs_slice_has(merger->merge->slice, &record->where);
+	case PERF_RECORD_SAMPLE:
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_THROTTLE:
+	case PERF_RECORD_UNTHROTTLE:
+	case PERF_RECORD_READ:
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		return rs_slice_has(merger->merge->slice, &record->where);
+	default:
+		/* What happened earlier, on any CPU, names the tasks and the code in the slice. */
+		return record->where.time <= merger->slice_end;
+	}
+}
+
+static int put_record(struct merger *merger, const struct rs_record *record)
+{
+	const uint32_t type = record->header.type;
+
+	if (merger->merge->unwinder && rs_unwinder_note(merger->merge->unwinder, record))
+		return rs_out_of_memory(merger->error);
+	merger->has_traces |= type == RS_RECORD_AUXTRACE_INFO;
+	if (merger->is_sliced && !is_in_slice(merger, record))
+		return 0;
+	if (!rs_portable_type(type))
+		merger->too_new++;
+	else if (type < RS_RECORD_ATTR && !record->event)
+		merger->unreadable++;
+	else if (type == PERF_RECORD_SAMPLE)
+		return put_sample(merger, record);
+	else if (type == RS_RECORD_AUXTRACE)
+		return put_trace(merger, record);
+	else
+		return put_aligned(merger, record);
+	return 0;
+}
+
+static int put_records(struct merger *merger)
+{
+	struct rs_record record;
+	int result;
+
+	while ((result = rs_reader_next(merger->reader, &record, merger->error)) > 0) {
+		/* Hardware traces have no time of their own, so one may be anywhere. */
+		if (record.header.type == PERF_RECORD_SAMPLE &&
+		    record.where.time > merger->slice_end && !merger->has_traces)
+			return 0;
+		result = put_record(merger, &record);
+		if (result)
+			return result;
+	}
+	merger->reached_end = true;
+	return result;
+}
+
+/* Only a PMU of its own makes hardware traces, which cannot be copied straight from a pipe. */
+static bool may_have_traces(const struct rs_header *header)
+{
+	for (size_t i = 0; i < header->event_count; i++)
+		if (header->events[i].attr.type >= PERF_TYPE_MAX)
+			return true;
+	return false;
+}
+
+static int write_output(struct merger *merger, uint64_t *size)
+{
+	struct rs_header header;
+	int result = make_header(merger, &header, false);
+
+	if (!result)
+		result = rs_file_writer_create(merger->merge->output,
+					       merger->merge->compression_level, &header,
+					       &merger->writer, merger->error);
+	rs_header_deinit(&header);
+	if (!result)
+		result = put_records(merger);
+	if (!result)
+		result = make_header(merger, &header, true);
+	if (!result)
+		result = rs_file_writer_finish(merger->writer, &header, size);
+	rs_header_deinit(&header);
+	return result;
+}
+
+static void warn_of_omissions(const struct merger *merger)
+{
+	if (merger->unreadable)
+		rs_notify(merger->merge->notices, RS_NOTICE_WARNING,
+			  "left out %s damaged records, which match no event of the recording.",
+			  rs_format_count(merger->unreadable).text);
+	if (merger->too_new)
+		rs_notify(merger->merge->notices, RS_NOTICE_WARNING,
+			  "left out %s records of types that perf 6.1 refuses.",
+			  rs_format_count(merger->too_new).text);
+}
+
+int rs_merge_run(struct rs_reader *reader, const struct rs_merge *merge,
+		 struct rs_merge_totals *totals, struct ringspool_error *error)
+{
+	struct merger merger = {
+		.merge = merge,
+		.reader = reader,
+		.error = error,
+		.is_sliced = !rs_slice_is_everything(merge->slice),
+		.slice_end = rs_slice_end(merge->slice),
+	};
+	int result = protect_recordings(merge, error);
+
+	*totals = (struct rs_merge_totals){ 0 };
+	if (!result && may_have_traces(rs_reader_header(reader)))
+		result = rs_reader_spool(reader, error);
+	if (!result)
+		result = write_output(&merger, &totals->bytes);
+	if (!result)
+		warn_of_omissions(&merger);
+	totals->samples = merger.samples;
+	rs_file_writer_destroy(merger.writer);
+	for (size_t i = 0; i < RS_COUNT(merger.scratch); i++)
+		rs_buffer_deinit(&merger.scratch[i]);
+	return result;
+}

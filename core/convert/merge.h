@@ -1,0 +1,27 @@
+/* Any recording, or a slice of it, as one time-ordered file that any consumer opens. */
+#ifndef RS_CONVERT_MERGE_H
+#define RS_CONVERT_MERGE_H
+
+#include "core/read/slice.h"
+#include "core/unwind/unwinder.h"
+
+/* Borrows all that it points to. */
+struct rs_merge {
+	const char *input;     /* the reader's path, which the output may not replace */
+	const char *output;    /* a file, or "-" */
+	int compression_level; /* 0 for none */
+	const struct rs_slice *slice;
+	struct rs_unwinder *unwinder; /* replaces stack dumps with call chains; may be NULL */
+	const struct rs_notices *notices;
+};
+
+struct rs_merge_totals {
+	uint64_t samples;
+	uint64_t bytes;
+};
+
+/* Makes a pass over `reader`. After a failure, a file of the output's name is as it was. */
+int rs_merge_run(struct rs_reader *reader, const struct rs_merge *merge,
+		 struct rs_merge_totals *totals, struct ringspool_error *error);
+
+#endif

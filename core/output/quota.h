@@ -1,0 +1,36 @@
+/*
+ * The count of bytes that a recording has been allowed to write, shared by all its threads. Bytes
+ * are taken before they are written, so a limit is never passed, even for a moment.
+ *
+ * This is the one cache line that workers share. They touch it about once for each write, and only
+ * in a recording that has a cap, a budget or rotation by size.
+ */
+#ifndef RS_OUTPUT_QUOTA_H
+#define RS_OUTPUT_QUOTA_H
+
+#include "core/base/common.h"
+
+#include <stdatomic.h>
+
+struct rs_quota {
+	_Alignas(64) _Atomic uint64_t used;
+	_Atomic uint64_t limit;        /* for anyone */
+	_Atomic uint64_t worker_limit; /* lower, by what is held back for headers and symbols */
+	_Atomic uint64_t alarm;        /* the main thread wants to hear when `used` passes this */
+};
+
+/* Takes at least `least` and at most `most` bytes below `limit`. Returns how many, or 0. */
+static inline uint64_t rs_quota_take(struct rs_quota *quota, uint64_t limit, uint64_t least,
+				     uint64_t most)
+{
+	uint64_t used = quota->used, taken;
+
+	do {
+		taken = used < limit ? rs_min(most, limit - used) : 0;
+		if (taken < least)
+			return 0;
+	} while (!atomic_compare_exchange_weak(&quota->used, &used, used + taken));
+	return taken;
+}
+
+#endif

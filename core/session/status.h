@@ -1,0 +1,51 @@
+/* How a recording is going, or how it went. */
+#ifndef RS_SESSION_STATUS_H
+#define RS_SESSION_STATUS_H
+
+#include "core/base/histogram.h"
+#include "core/capture/counts.h"
+#include "core/session/config.h"
+
+enum rs_end_reason {
+	RS_END_NOT_YET,
+	RS_END_WORKLOAD,  /* the command exited */
+	RS_END_TARGETS,   /* the tasks that we attached to have gone */
+	RS_END_REQUESTED, /* a signal, a `stop` command or a call */
+	RS_END_DURATION,
+	RS_END_MAX_SIZE,
+	RS_END_FAILURE,
+};
+
+struct rs_worker_status {
+	const struct rs_worker_plan *plan;
+	size_t rings;
+	struct rs_counts counts;
+	enum rs_io_path io;
+	bool direct;                /* its file is written with O_DIRECT */
+	uint64_t ring_direct_bytes; /* went from the ring to the device with no CPU copy */
+};
+
+struct rs_record_status {
+	enum rs_end_reason end;
+	bool finished;      /* the header is final and everything is on the disk */
+	const char *output; /* the recording's path, or that of its newest segment */
+	enum rs_io_path io;
+	uint64_t elapsed; /* nanoseconds */
+	uint64_t ring_size;
+	bool ever_enabled;
+	struct rs_counts counts; /* bytes_written includes headers, data.meta and symbols */
+	bool loss_is_exact;      /* otherwise a lower bound, as it is while the recording runs */
+	bool writes_lost;        /* by the disk, so fewer samples are there than were written */
+	bool rings_filled;       /* otherwise a loss has another cause */
+	struct rs_cpumask lossy_cpus;
+	struct rs_cpumask uncovered_cpus;
+	uint64_t segments;
+	uint64_t snapshots;
+	struct rs_symbol_store_totals symbols;
+	struct rs_histogram write_latency; /* nanoseconds; filled in at the end */
+	int workload_status; /* as a shell gives it; 0 if there was none or we ended it */
+	const struct rs_worker_status *workers;
+	size_t worker_count;
+};
+
+#endif

@@ -1,0 +1,58 @@
+#include "core/session/toggle.h"
+
+#define FIRST_DELAY (4 * RS_MILLISECOND)
+#define LAST_DELAY RS_SECOND
+#define DELAY_FACTOR 6
+
+static void repeat_after(struct rs_toggle *toggle, uint64_t delay)
+{
+	toggle->delay = delay;
+	if (toggle->source->ops->repeat && delay <= LAST_DELAY)
+		rs_loop_set_timer(toggle->timer, rs_now(CLOCK_MONOTONIC) + delay, 0);
+}
+
+static void repeat(void *context)
+{
+	struct rs_toggle *toggle = context;
+
+	pthread_mutex_lock(&toggle->lock);
+	if (!toggle->retired && !toggle->source->ops->repeat(toggle->source))
+		repeat_after(toggle, toggle->delay * DELAY_FACTOR);
+	pthread_mutex_unlock(&toggle->lock);
+}
+
+int rs_toggle_init(struct rs_toggle *toggle, struct rs_source *source, struct rs_loop *loop)
+{
+	toggle->source = source;
+	toggle->timer = rs_loop_add_timer(loop, 0, 0, repeat, toggle);
+	return toggle->timer < 0 ? toggle->timer : 0;
+}
+
+int rs_toggle_start(struct rs_toggle *toggle, bool by_exec)
+{
+	toggle->ever_on = true;
+	return by_exec ? 0 : rs_toggle_set(toggle, NULL, true);
+}
+
+int rs_toggle_set(struct rs_toggle *toggle, const char *name, bool on)
+{
+	int result = 0;
+
+	pthread_mutex_lock(&toggle->lock);
+	if (!toggle->retired && !(result = toggle->source->ops->enable(toggle->source, name, on))) {
+		if (on)
+			toggle->ever_on = true;
+		repeat_after(toggle, FIRST_DELAY);
+	}
+	pthread_mutex_unlock(&toggle->lock);
+	return result;
+}
+
+void rs_toggle_retire(struct rs_toggle *toggle)
+{
+	pthread_mutex_lock(&toggle->lock);
+	toggle->retired = true;
+	toggle->source->ops->enable(toggle->source, NULL, false);
+	toggle->source->ops->track(toggle->source, false);
+	pthread_mutex_unlock(&toggle->lock);
+}

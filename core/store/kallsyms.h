@@ -1,0 +1,13 @@
+/* The running kernel's symbols, as they are kept. */
+#ifndef RS_STORE_KALLSYMS_H
+#define RS_STORE_KALLSYMS_H
+
+#include "core/base/buffer.h"
+
+/*
+ * Reads a little more of /proc/kallsyms from `fd` into `text`, since all of it takes 0.1 s. Gives
+ * false at the end, when `text` holds the lines that can name a sample, if addresses are shown.
+ */
+bool rs_kallsyms_read_more(int fd, struct rs_buffer *text);
+
+#endif

@@ -1,0 +1,68 @@
+/*
+ * Keeps binaries, JIT maps and kallsyms in a recording's symbols/ folder, on a thread of its own.
+ * Segments share files by hard link. Every call but create and destroy is thread-safe.
+ */
+#ifndef RS_STORE_SYMBOL_STORE_H
+#define RS_STORE_SYMBOL_STORE_H
+
+#include "core/format/header.h"
+
+enum rs_symbols_mode {
+	RS_SYMBOLS_AUTO,
+	RS_SYMBOLS_ALL,
+	RS_SYMBOLS_NONE, /* keeps no file, but still finds build ids that records lack */
+};
+
+struct rs_symbol_store_config {
+	enum rs_symbols_mode mode;
+	bool kernel_sampled;
+	pid_t command;       /* which we started, if nothing else is recorded; otherwise 0 */
+	const char *program; /* its argv[0], which it has yet to run */
+	uint64_t most_bytes; /* on disk, for everything kept; 0 for no bound */
+	/* Asked, on the symbol store's thread, before `bytes` of shared files are written. May
+	 * block. */
+	bool (*charge)(void *context, uint64_t bytes);
+	void *context;
+	const struct rs_notices *notices;
+};
+
+struct rs_symbol_store_totals {
+	uint64_t files;
+	uint64_t bytes;
+	uint64_t left_out; /* for lack of room */
+	uint64_t missing;  /* gone or unreadable before they could be taken */
+};
+
+struct rs_symbol_store;
+
+/* `directory` is the recording or its first segment; the symbol store takes its own copy of the fd.
+ */
+int rs_symbol_store_create(const struct rs_symbol_store_config *config, int directory,
+			   struct rs_symbol_store **store, struct ringspool_error *error);
+/* A thread that is stuck in a file system is left to free the symbol store, and calls nothing more.
+ */
+void rs_symbol_store_destroy(struct rs_symbol_store *store);
+
+/* Queues what these task records map. Returns at once. */
+void rs_symbol_store_note(struct rs_symbol_store *store, const void *records, size_t size);
+
+/* The most that one segment's symbols/ takes on disk beyond the shared files: its folders. */
+uint64_t rs_symbol_store_overhead(struct rs_symbol_store *store);
+
+/* Makes `directory` the open segment, which gets everything kept so far and from now on. */
+int rs_symbol_store_switch(struct rs_symbol_store *store, int directory);
+
+/* Waits until what was noted so far is kept. False if the thread has been stuck for seconds. */
+bool rs_symbol_store_wait(struct rs_symbol_store *store);
+
+/*
+ * Waits likewise, completes and syncs the symbols/ of `directory`, and adds to `header` the build
+ * ids of the mapped files. With `last`, it also says what was left out. A file that could not be
+ * kept is a notice, never a failure.
+ */
+void rs_symbol_store_seal(struct rs_symbol_store *store, int directory, bool last,
+			  struct rs_header *header);
+
+struct rs_symbol_store_totals rs_symbol_store_totals(struct rs_symbol_store *store);
+
+#endif

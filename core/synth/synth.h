@@ -1,0 +1,44 @@
+/* Records for what existed before the recording began, made from /proc and /sys. */
+#ifndef RS_SYNTH_SYNTH_H
+#define RS_SYNTH_SYNTH_H
+
+#include "core/base/buffer.h"
+#include "core/base/error.h"
+#include "core/binfile/opener.h"
+#include "core/format/records.h"
+
+#include <sys/types.h>
+
+enum rs_synth_part {
+	RS_SYNTH_TASKS = 1 << 0,
+	RS_SYNTH_MAPPINGS = 1 << 1,
+	RS_SYNTH_CGROUPS = 1 << 2,
+};
+
+struct rs_synth {
+	/* The dummy event's: decides the trailer, data mappings, namespaces, cgroups, build ids. */
+	const struct perf_event_attr *attr;
+	uint64_t id;           /* of one dummy event */
+	unsigned int left_out; /* enum rs_synth_part */
+	const struct rs_notices *notices;
+	struct rs_buffer *out;   /* records are appended, with a time of 0 */
+	struct rs_opener opener; /* zeroed at first */
+};
+
+/* The trailer of a record about that thread, or with -1 and 0 about the kernel. */
+static inline struct rs_sample_id rs_synth_where(const struct rs_synth *synth, pid_t pid, pid_t tid)
+{
+	return (struct rs_sample_id){
+		.id = synth->id, .stream_id = synth->id, .pid = pid, .tid = tid
+	};
+}
+
+/* Each gives 0 or -ENOMEM. A task that vanishes meanwhile is no error. */
+int rs_synth_kernel(const struct rs_synth *synth);
+int rs_synth_bpf(const struct rs_synth *synth);     /* part of the kernel's; needs CAP_SYS_ADMIN */
+int rs_synth_cgroups(const struct rs_synth *synth); /* nothing unless the attr asks for them */
+int rs_synth_vdso(const struct rs_synth *synth);    /* our own mapping of it, with its build id */
+int rs_synth_process(struct rs_synth *synth, pid_t pid);
+int rs_synth_all_processes(struct rs_synth *synth);
+
+#endif

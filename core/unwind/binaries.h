@@ -1,0 +1,32 @@
+/* The binaries that a recording's samples fell in, and where each can be found. */
+#ifndef RS_UNWIND_BINARIES_H
+#define RS_UNWIND_BINARIES_H
+
+#include "core/format/task_records.h"
+#include "core/read/reader.h"
+#include "core/symbols/search.h"
+
+struct rs_sampled_binary {
+	enum rs_binary_kind kind;
+	char *path;            /* as recorded; for JIT code, /tmp/perf-PID.map */
+	int32_t pid;           /* JIT code: the process that the map belongs to */
+	struct rs_build_id id; /* as recorded, or else that of `file`; may be empty */
+	char *file;            /* what names its samples; NULL if missing, or our own vdso */
+	char *debug_file;      /* a separate one, or NULL */
+	char *problem;         /* why it is missing, such as "not found"; NULL if it is not */
+	uint64_t samples;      /* that have it anywhere in their stack */
+};
+
+/* Zeroed means empty. Owns all that it points to. */
+struct rs_sampled_binaries {
+	struct rs_sampled_binary *items; /* the most sampled first */
+	size_t count;
+	uint64_t samples; /* in the whole recording */
+};
+
+/* Reads all of a reader that has just been opened. Call chains and stack dumps count too. */
+int rs_sampled_binaries_list(struct rs_reader *reader, const struct rs_search *search,
+			     struct rs_sampled_binaries *list, struct ringspool_error *error);
+void rs_sampled_binaries_deinit(struct rs_sampled_binaries *list);
+
+#endif

@@ -1,0 +1,166 @@
+#include "tools/record/closing.h"
+
+#include "core/base/units.h"
+#include "tools/common/terminal.h"
+
+#include <inttypes.h>
+
+#define SHORT_RUN (50 * RS_MILLISECOND)
+
+static bool is_pipe(const struct rs_record_status *status)
+{
+	return !strcmp(status->output, "-");
+}
+
+static void say_result(const struct rs_record_config *config, const struct rs_record_status *status)
+{
+	const struct rs_counts *counts = &status->counts;
+	RS_AUTO_BUFFER struct rs_buffer line = { 0 };
+
+	rs_buffer_printf(&line, "wrote %s sample%s (%s", rs_format_count(counts->samples).text,
+			 counts->samples == 1 ? "" : "s",
+			 rs_format_size(counts->bytes_written - status->symbols.bytes).text);
+	if (status->symbols.bytes)
+		rs_buffer_printf(&line, ", and %s of symbols",
+				 rs_format_size(status->symbols.bytes).text);
+	rs_buffer_printf(&line, ") in %s to ", rs_format_duration(status->elapsed).text);
+	if (status->segments > 1)
+		rs_buffer_printf(&line, "%s segments, the last ",
+				 rs_format_count(status->segments).text);
+	rs_buffer_printf(&line, "%s", is_pipe(status) ? "standard output" : status->output);
+	if (!counts->lost_samples && status->loss_is_exact)
+		rs_buffer_printf(&line, ", and lost none");
+	if (!line.failed)
+		rs_notify(&terminal_notices, RS_NOTICE_INFO, "%s.", (const char *)line.data);
+	if (status->end == RS_END_MAX_SIZE)
+		rs_notify(&terminal_notices, RS_NOTICE_INFO, "stopped at --max-size %s.",
+			  rs_format_size(config->output.max_size).text);
+	if (status->writes_lost)
+		rs_notify(&terminal_notices, RS_NOTICE_WARNING,
+			  "the disk lost some writes that it had accepted. ringspool stats counts "
+			  "the samples that are there.");
+	if (!status->finished && !is_pipe(status))
+		rs_notify(&terminal_notices, RS_NOTICE_WARNING,
+			  "the recording could not be finished. ringspool merge saves what can be "
+			  "read of it.");
+}
+
+static const char *other_remedy(const struct rs_record_config *config,
+				const struct rs_record_status *status)
+{
+	if (is_pipe(status))
+		return config->compression_level ? "a faster reader" : "-z, a faster reader";
+	if (config->compression_level > 1)
+		return "a lower -z level";
+	if (status->worker_count && status->workers[0].rings > 1)
+		return "more workers (--threads=cpu)";
+	if (status->io == RS_IO_ZERO_COPY)
+		return "--io=staged, -z";
+	return config->compression_level ? "workers on idle CPUs (--threads=CPUS/IDLE)" : "-z";
+}
+
+static bool has_kernel_chains(const struct rs_record_config *config)
+{
+	for (size_t i = 0; i < config->events->count; i++) {
+		const struct perf_event_attr *attr = &config->events->list[i].attr;
+
+		if (attr->sample_type & PERF_SAMPLE_CALLCHAIN && !attr->exclude_kernel)
+			return true;
+	}
+	return false;
+}
+
+static void say_kernel_loss(const struct rs_record_config *config,
+			    const struct rs_record_status *status)
+{
+	const struct rs_counts *counts = &status->counts;
+	const uint64_t lost = counts->lost_samples - counts->dropped_samples;
+	const size_t cpus = rs_cpumask_count(&status->lossy_cpus);
+	char cause[256];
+
+	if (status->rings_filled)
+		snprintf(cause, sizeof(cause),
+			 "because rings were full. Try larger rings (-m %" PRIu64
+			 "M), %s or a lower rate (-F, -c)",
+			 rs_max(4 * status->ring_size / RS_MIB, 1), other_remedy(config, status));
+	else if (status->snapshots)
+		snprintf(cause, sizeof(cause),
+			 "which came while a snapshot was being saved. A worker on each CPU "
+			 "(--threads=cpu) and smaller rings (-m) shorten that");
+	else
+		snprintf(cause, sizeof(cause),
+			 "which the kernel discarded though the rings had room. A lower rate (-F, "
+			 "-c) may help%s",
+			 has_kernel_chains(config) ? ", or --all-user" : "");
+	rs_notify(&terminal_notices, RS_NOTICE_WARNING, "lost %s%s sample%s (%.3g%%)%s%s, %s.",
+		  status->loss_is_exact ? "" : "at least ", rs_format_count(lost).text,
+		  lost == 1 ? "" : "s",
+		  100.0 * (double)lost / (double)(counts->samples + counts->lost_samples),
+		  cpus > 1 ? " on CPUs "
+		  : cpus   ? " on CPU "
+			   : "",
+		  rs_cpumask_format(&status->lossy_cpus).text, cause);
+}
+
+static void say_loss(const struct rs_record_config *config, const struct rs_record_status *status)
+{
+	const struct rs_counts *counts = &status->counts;
+
+	if (counts->lost_samples > counts->dropped_samples)
+		say_kernel_loss(config, status);
+	if (counts->dropped_samples)
+		rs_notify(&terminal_notices,
+			  status->end == RS_END_MAX_SIZE ? RS_NOTICE_INFO : RS_NOTICE_WARNING,
+			  "dropped the last %s samples, which %s.",
+			  rs_format_count(counts->dropped_samples).text,
+			  status->end == RS_END_FAILURE ? "could not be written" : "had no room");
+	if (counts->lost_task_records)
+		rs_notify(&terminal_notices, RS_NOTICE_WARNING,
+			  "lost %s task and mapping records, so some samples may have no names.",
+			  rs_format_count(counts->lost_task_records).text);
+	if (rs_cpumask_count(&status->uncovered_cpus))
+		rs_notify(&terminal_notices, RS_NOTICE_WARNING,
+			  "hotplug left CPUs %s uncovered for part of the recording.",
+			  rs_cpumask_format(&status->uncovered_cpus).text);
+}
+
+static bool occurs_in_kernel_only(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE &&
+	       (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+		attr->config == PERF_COUNT_SW_CPU_MIGRATIONS);
+}
+
+static const char *cause_of_no_samples(const struct rs_record_config *config,
+				       const struct rs_record_status *status)
+{
+	if (!status->ever_enabled)
+		return "the events were never enabled. Shorten -D, or send 'enable' through "
+		       "--control";
+	if (config->target.has_cpus || (config->threads && strchr(config->threads, '/')))
+		return "the target may not have run on the monitored CPUs. Check -C and --threads";
+	for (size_t i = 0; i < config->events->count; i++) {
+		const struct rs_event *event = &config->events->list[i];
+
+		if (event->tracepoint)
+			return "the events did not occur in the target. Check their names and "
+			       "--filter";
+		if (occurs_in_kernel_only(&event->attr) && event->attr.exclude_kernel)
+			return "the events occur in the kernel, which was not sampled. Run as "
+			       "root, or set the sysctl kernel.perf_event_paranoid=1";
+	}
+	if (status->elapsed < SHORT_RUN)
+		return "it ended before the first one was due. Record for longer, or raise -F";
+	return "the target was idle, or the events did not occur. Raise -F, or lower -c";
+}
+
+void record_closing_say(const struct rs_record_config *config,
+			const struct rs_record_status *status)
+{
+	say_result(config, status);
+	say_loss(config, status);
+	if (!status->counts.samples && !status->counts.lost_samples &&
+	    status->end != RS_END_FAILURE && !config->sampling.no_samples)
+		rs_notify(&terminal_notices, RS_NOTICE_WARNING, "there are no samples: %s.",
+			  cause_of_no_samples(config, status));
+}
