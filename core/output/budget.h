@@ -1,4 +1,8 @@
-/* Turns --max-size, --keep-size and rotation by size into the quota's limits. Main thread only. */
+/*
+ * Turns --max-size, --keep-size and rotation by size into the quota's limits. The main thread owns
+ * it. The symbol store's thread and the thread that finishes a segment also charge and refund
+ * bytes, through the two functions that say so.
+ */
 #ifndef RS_OUTPUT_BUDGET_H
 #define RS_OUTPUT_BUDGET_H
 

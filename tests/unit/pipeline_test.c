@@ -13,7 +13,7 @@
 #define SCRIBBLE 0xee
 
 enum path {
-	GATHER,
+	ZERO_COPY,
 	RING_DIRECT,
 	STAGED,
 	STAGED_DIRECT,
@@ -31,7 +31,7 @@ struct model {
 	struct rs_quota quota;
 	struct rs_engine engine;
 	enum path path;
-	uint64_t state_dump;
+	uint64_t seed;
 	struct rs_io *in_flight[MOST_IN_FLIGHT];
 	size_t in_flight_count, most_in_flight;
 	struct rs_buffer disk;
@@ -50,7 +50,7 @@ struct model {
 
 static uint64_t below(struct model *model, uint64_t bound)
 {
-	return seeded_next(&model->state_dump) % rs_max(bound, 1);
+	return seeded_next(&model->seed) % rs_max(bound, 1);
 }
 
 static bool is_direct(const struct model *model)
@@ -150,7 +150,7 @@ static void produce(struct model *model, struct model_ring *self)
 	self->produced++;
 }
 
-static struct model *model_create(enum path path, uint64_t state_dump, uint64_t cap)
+static struct model *model_create(enum path path, uint64_t seed, uint64_t cap)
 {
 	static const struct rs_engine_ops ops = { .submit = model_submit };
 	struct model *model = aligned_alloc(_Alignof(struct model), sizeof(*model));
@@ -158,7 +158,7 @@ static struct model *model_create(enum path path, uint64_t state_dump, uint64_t 
 	*model = (struct model){
 		.engine.ops = &ops,
 		.path = path,
-		.state_dump = state_dump,
+		.seed = seed,
 		.fail_at = UINT64_MAX,
 		.quota = { .used = RS_WRITER_SLACK, .worker_limit = cap, .alarm = UINT64_MAX }
 	};
@@ -167,13 +167,13 @@ static struct model *model_create(enum path path, uint64_t state_dump, uint64_t 
 					    .header = &model->header };
 
 	model->file.spool.caching =
-		path == GATHER || path == STAGED ? RS_CACHING_UNMANAGED : RS_CACHING_DIRECT;
+		path == ZERO_COPY || path == STAGED ? RS_CACHING_UNMANAGED : RS_CACHING_DIRECT;
 	rs_writer_init(&model->writer, &model->engine, cap ? &model->quota : NULL);
 	model->writer.file = &model->file;
 	model->pipeline = (struct rs_pipeline){
 		.rings = model->ring_list,
 		.ring_count = path == RING_DIRECT ? 1 : RING_COUNT,
-		.sink = path == GATHER        ? rs_zero_copy_sink_create(&model->writer)
+		.sink = path == ZERO_COPY     ? rs_zero_copy_sink_create(&model->writer)
 			: path == RING_DIRECT ? rs_direct_sink_create(&model->writer)
 					      : rs_staged_sink_create(&model->writer, &staging),
 	};
@@ -295,21 +295,19 @@ static const char *check(const struct model *model)
 		       : NULL;
 }
 
-#define assert_sound(model, state_dump)                                                            \
+#define assert_sound(model, seed)                                                                  \
 	do {                                                                                       \
 		const char *problem = check(model);                                                \
-		cr_assert_null(problem, "path %d, seed %d: %s", (model)->path, state_dump,         \
-			       problem);                                                           \
+		cr_assert_null(problem, "path %d, seed %d: %s", (model)->path, seed, problem);     \
 	} while (0)
 
 Test(pipeline, every_record_arrives_once_whatever_the_order_of_completions)
 {
-	for (int state_dump = 0; state_dump < 12 * PATH_COUNT; state_dump++) {
-		struct model *model =
-			model_create(state_dump % PATH_COUNT, (uint64_t)state_dump, 0);
+	for (int seed = 0; seed < 12 * PATH_COUNT; seed++) {
+		struct model *model = model_create(seed % PATH_COUNT, (uint64_t)seed, 0);
 
 		model_run(model);
-		assert_sound(model, state_dump);
+		assert_sound(model, seed);
 		cr_assert(model->writer.totals.samples > 100 && !model->writer.totals.dropped);
 		for (size_t i = 0; i < model->pipeline.ring_count; i++)
 			cr_assert_eq(model->rings[i].page.data_tail,
@@ -320,39 +318,37 @@ Test(pipeline, every_record_arrives_once_whatever_the_order_of_completions)
 
 Test(pipeline, a_failed_write_is_cut_back_to_a_whole_record_and_counted)
 {
-	for (int state_dump = 0; state_dump < 12 * PATH_COUNT; state_dump++) {
-		struct model *model =
-			model_create(state_dump % PATH_COUNT, (uint64_t)state_dump, 0);
+	for (int seed = 0; seed < 12 * PATH_COUNT; seed++) {
+		struct model *model = model_create(seed % PATH_COUNT, (uint64_t)seed, 0);
 
 		model->fail_at = below(model, 200 * RS_KIB);
-		model->failure = state_dump % 2 ? -EIO : -ENOSPC;
+		model->failure = seed % 2 ? -EIO : -ENOSPC;
 		model_run(model);
-		assert_sound(model, state_dump);
-		cr_assert_eq(model->writer.spool.error, model->failure, "seed %d", state_dump);
-		cr_assert_lt(model->fail_at - model->file.committed, 150 * RS_KIB, "seed %d",
-			     state_dump);
+		assert_sound(model, seed);
+		cr_assert_eq(model->writer.spool.error, model->failure, "seed %d", seed);
+		cr_assert_lt(model->fail_at - model->file.committed, 150 * RS_KIB, "seed %d", seed);
 		model_destroy(model);
 	}
 }
 
 Test(pipeline, the_file_stops_just_under_the_quota)
 {
-	for (int state_dump = 0; state_dump < 8 * PATH_COUNT; state_dump++) {
-		const uint64_t cap = 100 * RS_KIB + (uint64_t)state_dump * 3001;
-		struct model *model =
-			model_create(state_dump % PATH_COUNT, (uint64_t)state_dump, cap);
+	for (int seed = 0; seed < 8 * PATH_COUNT; seed++) {
+		const uint64_t cap = 100 * RS_KIB + (uint64_t)seed * 3001;
+		struct model *model = model_create(seed % PATH_COUNT, (uint64_t)seed, cap);
 
 		model_run(model);
-		assert_sound(model, state_dump);
+		assert_sound(model, seed);
 		cr_assert(model->disk.size <= cap && model->disk.size > cap - 80 * RS_KIB,
-			  "seed %d", state_dump);
+			  "seed %d", seed);
 		model_destroy(model);
 	}
 }
 
 Test(pipeline, zero_copy_requests_point_into_the_ring)
 {
-	struct model *zero_copy = model_create(GATHER, 1, 0), *staged = model_create(STAGED, 1, 0);
+	struct model *zero_copy = model_create(ZERO_COPY, 1, 0),
+		     *staged = model_create(STAGED, 1, 0);
 	struct model *direct = model_create(RING_DIRECT, 1, 0);
 	uint64_t produced = 0;
 
@@ -376,7 +372,7 @@ Test(pipeline, zero_copy_requests_point_into_the_ring)
 
 Test(pipeline, the_model_notices_a_damaged_file)
 {
-	struct model *model = model_create(GATHER, 1, 0);
+	struct model *model = model_create(ZERO_COPY, 1, 0);
 
 	model_run(model);
 	memset(model->disk.data + model->disk.size / 16 * 8, SCRIBBLE, 64);
