@@ -64,7 +64,7 @@ static int add_copy(const struct archive *archive, struct rs_stored_file file, c
 	return add_opened(archive, &file, from);
 }
 
-/* No build id vouches for a map, and anyone can leave a link to a secret in its place. */
+/* A perf map has no build id to check, and any user can put a link to a secret at its path. */
 static int add_jit_map(const struct archive *archive, const struct rs_sampled_binary *binary)
 {
 	const struct rs_stored_file file = { .path = rs_stored_jit_map(binary->pid) };
@@ -80,7 +80,7 @@ static int add_jit_map(const struct archive *archive, const struct rs_sampled_bi
 	return 0;
 }
 
-/* /proc takes no part in copying between fds. */
+/* The kernel cannot copy from a file in /proc to another fd, so this goes through memory. */
 static int add_kallsyms(const struct archive *archive, const struct rs_build_id *id,
 			const char *path)
 {
@@ -165,7 +165,7 @@ static int add_all(const char *folder, const struct rs_sampled_binaries *binarie
 		return rs_fail(error, fd,
 			       "cannot make %s: %m. Copy the recording to a writable place.",
 			       folder);
-	/* Two at once would share the partial file. */
+	/* Two archive commands at once would write to the same partial file. */
 	flock(fd, LOCK_EX);
 	for (size_t i = 0; i < binaries->count; i++) {
 		const int result = add(&archive, &binaries->items[i], debug);

@@ -17,7 +17,7 @@
 struct rs_file_writer {
 	const char *name;
 	struct ringspool_error *error;
-	struct rs_temporary_file draft; /* in a pipe, only its fd is used */
+	struct rs_temporary_file file; /* in a pipe, only its fd is used */
 	bool is_pipe;
 	uint64_t data_offset;
 	uint64_t written;
@@ -37,14 +37,14 @@ static int flush_out(struct rs_file_writer *writer)
 {
 	if (writer->out.failed || writer->plain.failed)
 		return rs_out_of_memory(writer->error);
-	const int result = rs_write_all(writer->draft.fd, writer->out.data, writer->out.size);
+	const int result = rs_write_all(writer->file.fd, writer->out.data, writer->out.size);
 
 	if (result)
 		return rs_write_failed(writer->error, result, writer->name);
 	writer->written += writer->out.size;
 	writer->out.size = 0;
 	if (!writer->is_pipe && writer->written - writer->written_back >= WRITE_BEHIND) {
-		sync_file_range(writer->draft.fd, (off_t)writer->written_back,
+		sync_file_range(writer->file.fd, (off_t)writer->written_back,
 				(off_t)(writer->written - writer->written_back),
 				SYNC_FILE_RANGE_WRITE);
 		writer->written_back = writer->written;
@@ -93,19 +93,19 @@ static int open_output(struct rs_file_writer *writer, const char *path)
 
 	if (!strcmp(path, "-")) {
 		writer->name = "standard output";
-		writer->draft.fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+		writer->file.fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
 	} else if (stat(path, &status) || S_ISREG(status.st_mode)) {
-		return rs_temporary_file_open(&writer->draft, path, writer->error);
+		return rs_temporary_file_open(&writer->file, path, writer->error);
 	} else if (S_ISDIR(status.st_mode) || S_ISBLK(status.st_mode)) {
 		return rs_refuse(writer->error, "%s is a %s. Give -o the name of a file to make.",
 				 path, S_ISDIR(status.st_mode) ? "directory" : "disk");
 	} else {
-		writer->draft.fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+		writer->file.fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
 	}
 	writer->is_pipe = true;
-	if (writer->draft.fd < 0)
+	if (writer->file.fd < 0)
 		return rs_write_failed(writer->error, -errno, writer->name);
-	if (isatty(writer->draft.fd))
+	if (isatty(writer->file.fd))
 		return rs_refuse(
 			writer->error,
 			"%s is a terminal. Pipe the recording into a command, or use -o FILE.",
@@ -152,7 +152,7 @@ int rs_file_writer_create(const char *path, int level, struct rs_header *header,
 	*made = (struct rs_file_writer){
 		.name = path,
 		.error = error,
-		.draft = { .fd = -1, .directory = -1 },
+		.file = { .fd = -1, .directory = -1 },
 		.level = level,
 	};
 	const int result = start(made, path, header);
@@ -168,7 +168,7 @@ void rs_file_writer_destroy(struct rs_file_writer *writer)
 {
 	if (!writer)
 		return;
-	rs_temporary_file_close(&writer->draft);
+	rs_temporary_file_close(&writer->file);
 	rs_compressor_destroy(writer->compressor);
 	rs_buffer_deinit(&writer->out);
 	rs_buffer_deinit(&writer->plain);
@@ -190,9 +190,10 @@ int rs_file_writer_put(struct rs_file_writer *writer, const void *record)
 	if (result)
 		return result;
 	if (header.type == RS_RECORD_AUXTRACE) {
-		const struct rs_section place = { writer->written + writer->out.size, header.size };
+		const struct rs_section section = { writer->written + writer->out.size,
+						    header.size };
 
-		rs_buffer_put(&writer->trace_index, &place, sizeof(place));
+		rs_buffer_put(&writer->trace_index, &section, sizeof(section));
 	}
 	rs_buffer_put(compress ? &writer->plain : &writer->out, record, header.size);
 	writer->round_size += header.size;
@@ -241,10 +242,10 @@ static int finish_file(struct rs_file_writer *writer, struct rs_header *header)
 
 	if (result)
 		return result;
-	result = rs_write_at(writer->draft.fd, before.data, before.size, 0);
+	result = rs_write_at(writer->file.fd, before.data, before.size, 0);
 	if (result)
 		return rs_write_failed(writer->error, result, writer->name);
-	return rs_temporary_file_commit(&writer->draft, writer->error);
+	return rs_temporary_file_commit(&writer->file, writer->error);
 }
 
 int rs_file_writer_finish(struct rs_file_writer *writer, struct rs_header *header, uint64_t *size)

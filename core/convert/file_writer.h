@@ -14,12 +14,12 @@ struct rs_file_writer;
 int rs_file_writer_create(const char *path, int level, struct rs_header *header,
 			  struct rs_file_writer **writer, struct ringspool_error *error);
 
-/* Unless it was finished, no file remains. */
+/* Removes the output file, unless rs_file_writer_finish() succeeded. */
 void rs_file_writer_destroy(struct rs_file_writer *writer);
 
 int rs_file_writer_put(struct rs_file_writer *writer, const void *record);
 
-/* Bytes that follow the last record outside its size, as a trace follows AUXTRACE. */
+/* Appends part of the payload that follows the last record, such as the trace after AUXTRACE. */
 int rs_file_writer_put_payload(struct rs_file_writer *writer, const void *bytes, size_t size);
 
 /*

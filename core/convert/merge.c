@@ -213,7 +213,7 @@ static bool is_in_slice(const struct merger *merger, const struct rs_record *rec
 {
 	switch (record->header.type) {
 	case PERF_RECORD_LOST_SAMPLES:
-		/* Totals, which a slice has no part in, have no place in time. */
+		/* A total for the whole recording says nothing about the slice. */
 		return record->where.time &&
 		       !rs_reader_header(merger->reader)->has_feature[RS_FEATURE_RINGSPOOL] &&
 		       rs_slice_has(merger->merge->slice, &record->where);
@@ -259,7 +259,7 @@ static int put_records(struct merger *merger)
 	int result;
 
 	while ((result = rs_reader_next(merger->reader, &record, merger->error)) > 0) {
-		/* Hardware traces have no time of their own, so one may be anywhere. */
+		/* AUXTRACE records have no timestamp, so more may follow the end of the slice. */
 		if (record.header.type == PERF_RECORD_SAMPLE &&
 		    record.where.time > merger->slice_end && !merger->has_traces)
 			return 0;
@@ -271,7 +271,7 @@ static int put_records(struct merger *merger)
 	return result;
 }
 
-/* Only a PMU of its own makes hardware traces, which cannot be copied straight from a pipe. */
+/* Hardware traces cannot be copied straight from a pipe. Only a dynamic PMU type makes them. */
 static bool may_have_traces(const struct rs_header *header)
 {
 	for (size_t i = 0; i < header->event_count; i++)

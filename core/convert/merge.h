@@ -1,4 +1,4 @@
-/* Any recording, or a slice of it, as one time-ordered file that any consumer opens. */
+/* Writes a recording, or a slice of it, as one time-ordered perf.data file. */
 #ifndef RS_CONVERT_MERGE_H
 #define RS_CONVERT_MERGE_H
 
@@ -20,7 +20,7 @@ struct rs_merge_totals {
 	uint64_t bytes;
 };
 
-/* Makes a pass over `reader`. After a failure, a file of the output's name is as it was. */
+/* Makes a pass over `reader`. A failure leaves an existing output file unchanged. */
 int rs_merge_run(struct rs_reader *reader, const struct rs_merge *merge,
 		 struct rs_merge_totals *totals, struct ringspool_error *error);
 

@@ -1,4 +1,4 @@
-/* The names of the files in a recording's directory. kept.h has those of its symbols. */
+/* The names of the files in a recording's directory. symbols_dir.h covers symbols/. */
 #ifndef RS_FORMAT_DIRECTORY_H
 #define RS_FORMAT_DIRECTORY_H
 
@@ -8,7 +8,7 @@
 /* Every file whose name starts with this holds bare records. */
 #define RS_STREAM_PREFIX "data."
 #define RS_META_FILE "data.meta"
-/* Keeps room for the last header, in case the disk fills. */
+/* Reserves disk space for the final header, in case the disk fills. */
 #define RS_SPARE_FILE "spare"
 
 static inline bool rs_is_data_file_name(const char *name)

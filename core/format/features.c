@@ -260,15 +260,15 @@ void rs_feature_set_cpu_topology(struct rs_header *header, const struct rs_cpu_t
 
 	put_strings(section, topology->packages.count, topology->packages.lists);
 	put_strings(section, topology->cores.count, topology->cores.lists);
-	for (size_t cpu = 0; cpu < topology->place_count; cpu++) {
-		rs_buffer_put_u32(section, (uint32_t)topology->places[cpu].core);
-		rs_buffer_put_u32(section, (uint32_t)topology->places[cpu].package);
+	for (size_t cpu = 0; cpu < topology->location_count; cpu++) {
+		rs_buffer_put_u32(section, (uint32_t)topology->locations[cpu].core);
+		rs_buffer_put_u32(section, (uint32_t)topology->locations[cpu].package);
 	}
 	if (!topology->dies.count)
 		return;
 	put_strings(section, topology->dies.count, topology->dies.lists);
-	for (size_t cpu = 0; cpu < topology->place_count; cpu++)
-		rs_buffer_put_u32(section, (uint32_t)topology->places[cpu].die);
+	for (size_t cpu = 0; cpu < topology->location_count; cpu++)
+		rs_buffer_put_u32(section, (uint32_t)topology->locations[cpu].die);
 }
 
 /* Passes a count and that many entries: each a string, with so many bytes before and after it. */

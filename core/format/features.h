@@ -1,9 +1,11 @@
 /*
- * The header's feature sections, typed. A setter replaces its section and an adder appends to it;
- * running out of memory shows when the header is encoded or copied. A getter gives NULL or false
- * for a section that is absent or damaged. A visitor passes on the first nonzero result of `visit`,
- * and otherwise gives 0, or -EBADMSG after the whole entries of a damaged section. Strings that
- * come out point into the header.
+ * Typed access to the header's feature sections.
+ *
+ * A set function replaces its section, and an add function appends to it. If one runs out of
+ * memory, the error is reported when the header is encoded or copied. A getter returns NULL or
+ * false for a section that is absent or damaged. A visit function stops at the first nonzero result
+ * of `visit` and returns it. In a damaged section it visits the whole entries and then returns
+ * -EBADMSG. Returned strings point into the header.
  */
 #ifndef RS_FORMAT_FEATURES_H
 #define RS_FORMAT_FEATURES_H
@@ -19,7 +21,7 @@ void rs_feature_set_u64(struct rs_header *header, enum rs_feature feature, uint6
 bool rs_feature_u64(const struct rs_header *header, enum rs_feature feature, uint64_t *value);
 
 struct rs_cpu_counts {
-	uint32_t available; /* above the highest CPU number */
+	uint32_t available; /* the highest CPU number plus one */
 	uint32_t online;
 };
 
@@ -30,7 +32,7 @@ void rs_feature_set_cmdline(struct rs_header *header, size_t count, const char *
 int rs_feature_visit_cmdline(const struct rs_header *header,
 			     int (*visit)(void *context, const char *word), void *context);
 
-/* One moment on both the wall clock and the clock of the samples. */
+/* The same instant on the wall clock and on the samples' clock, to convert between the two. */
 struct rs_clock_data {
 	uint32_t version; /* the setter fills this in */
 	int32_t clock;    /* a clockid_t */
@@ -73,7 +75,7 @@ void rs_feature_add_build_id(struct rs_header *header, const struct rs_build_id_
 int rs_feature_visit_build_ids(const struct rs_header *header,
 			       int (*visit)(void *context, const struct rs_build_id_entry *entry),
 			       void *context);
-/* An entry as a BUILD_ID record, which is how both a pipe and the section hold it. */
+/* These encode and decode a BUILD_ID record. Pipes and the feature section both use that form. */
 void rs_build_id_put(struct rs_buffer *out, const struct rs_build_id_entry *entry);
 int rs_build_id_parse(const void *record, struct rs_build_id_entry *entry);
 
@@ -112,9 +114,9 @@ struct rs_cpu_lists {
 struct rs_cpu_topology {
 	struct rs_cpu_lists packages;
 	struct rs_cpu_lists cores;
-	struct rs_cpu_lists dies;             /* may be empty */
-	const struct rs_cpu_location *places; /* by CPU number */
-	size_t place_count;                   /* must equal rs_cpu_counts.available */
+	struct rs_cpu_lists dies;                /* may be empty */
+	const struct rs_cpu_location *locations; /* by CPU number */
+	size_t location_count;                   /* must equal rs_cpu_counts.available */
 };
 
 void rs_feature_set_cpu_topology(struct rs_header *header, const struct rs_cpu_topology *topology);
@@ -122,7 +124,8 @@ void rs_feature_set_cpu_topology(struct rs_header *header, const struct rs_cpu_t
 /* Whether a section of one of the kinds above is present, but does not decode. */
 bool rs_feature_is_damaged(const struct rs_header *header, enum rs_feature feature);
 
-/* EVENT_DESC is made from the header's events, and gives them their names back. */
+/* EVENT_DESC is not stored in memory. It is encoded from the events, and decoded into their names.
+ */
 void rs_event_descriptions_put(struct rs_buffer *out, const struct rs_header *header);
 int rs_event_descriptions_apply(struct rs_header *header, const void *section, size_t size);
 

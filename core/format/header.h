@@ -1,4 +1,4 @@
-/* A recording's header, in memory and in its two encodings. */
+/* A recording's header in memory, and its encoders for the file format and the pipe format. */
 #ifndef RS_FORMAT_HEADER_H
 #define RS_FORMAT_HEADER_H
 

@@ -50,7 +50,7 @@ int rs_header_identify(const void *start, size_t size, const char *name,
 	return 0;
 }
 
-/* Takes an attr of any age: a shorter one ends in zeros, and a longer one is cut. */
+/* An attr from an older kernel is extended with zeros, and one from a newer kernel is cut. */
 static struct perf_event_attr take_attr(struct rs_cursor *cursor, size_t size)
 {
 	struct perf_event_attr attr = { 0 };
@@ -210,7 +210,7 @@ static int read_event_types(const struct header_file *file, struct rs_header *he
 	return 0;
 }
 
-/* No record's header, read as an offset, points into the file; a feature table's first does. */
+/* A feature table starts with an offset within the file. A record's header is too large for one. */
 static bool has_feature_table_at(const struct header_file *file, uint64_t offset)
 {
 	struct rs_section first;
@@ -228,7 +228,7 @@ static struct rs_data_extent find_data(const struct header_file *file)
 	return (struct rs_data_extent){ data.offset, file->size - data.offset, true };
 }
 
-/* -EBADMSG, with no error filled in, for a section that is only to be left out. */
+/* A damaged section is not fatal. It returns -EBADMSG and does not fill in the error. */
 static int read_feature(struct header_file *file, enum rs_feature feature, uint64_t entry_offset,
 			struct rs_header *header)
 {
@@ -378,7 +378,7 @@ static int apply_feature_record(struct rs_header *header, struct rs_cursor *curs
 
 	if (cursor->failed || feature >= RS_FEATURE_BITS)
 		return -EBADMSG;
-	/* These two are flags. Any other empty one is perf's mark for the end of the list. */
+	/* These two features never have a body. perf ends its list with another empty record. */
 	if (!cursor->left && feature != RS_FEATURE_BRANCH_STACK && feature != RS_FEATURE_STAT)
 		return 0;
 	return apply_feature(header, feature, cursor->at, cursor->left);

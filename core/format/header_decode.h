@@ -4,7 +4,7 @@
 
 #include "core/format/header.h"
 
-/* Far above anything real. A header past one of them is refused. */
+/* These limits are far above any real recording's needs. A header that exceeds one is refused. */
 #define RS_MAX_EVENTS 16384
 #define RS_MAX_EVENT_IDS (4 * 1024 * 1024)
 #define RS_MAX_FEATURE_BYTES (256 * RS_MIB) /* all sections together */
@@ -18,13 +18,14 @@ enum rs_container {
 };
 
 /*
- * Says what the first `size` bytes of an input begin. Refuses too few bytes, another kind of file
- * and the other byte order. Here and below, `name` is for messages.
+ * Tells the file format from the pipe format by the first `size` bytes of an input. It fails if
+ * they are too few, are not perf.data, or have the other byte order. Here and below, `name` is only
+ * used in messages.
  */
 int rs_header_identify(const void *start, size_t size, const char *name,
 		       enum rs_container *container, struct ringspool_error *error);
 
-/* Where a file's records are. Always within the file. */
+/* The part of a file that holds its records. It never reaches past the end of the file. */
 struct rs_data_extent {
 	uint64_t offset;
 	uint64_t size;
@@ -40,8 +41,8 @@ int rs_header_read_file(int fd, const char *name, struct rs_header *header,
 			struct ringspool_error *error);
 
 /*
- * Bytes that follow a record in its stream, outside its size: those of TRACING_DATA and AUXTRACE.
- * 0 for any other record.
+ * TRACING_DATA and AUXTRACE records are followed by a payload that header.size does not count.
+ * Returns its size, or 0 for any other record.
  */
 uint64_t rs_record_payload_size(const void *record);
 

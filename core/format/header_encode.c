@@ -13,7 +13,7 @@ struct sections {
 	struct rs_buffer directory;
 };
 
-/* Without names, perf makes better ones from the attrs than we could store. */
+/* If no event has a name, leave EVENT_DESC out: perf derives better names from attrs than we do. */
 static bool has_names(const struct rs_header *header)
 {
 	for (size_t i = 0; i < header->event_count; i++)
@@ -89,16 +89,16 @@ static void put_events(struct rs_buffer *out, const struct rs_header *header)
 /* In order and without gaps, for consumers that read only forward. */
 static void put_features(struct rs_buffer *out, const struct sections *sections, uint64_t offset)
 {
-	struct rs_section place = { .offset = offset };
+	struct rs_section section = { .offset = offset };
 
 	for (size_t bit = 0; bit < RS_FEATURE_BITS; bit++)
-		place.offset += sections->by_bit[bit] ? sizeof(place) : 0;
+		section.offset += sections->by_bit[bit] ? sizeof(section) : 0;
 	for (size_t bit = 0; bit < RS_FEATURE_BITS; bit++) {
 		if (!sections->by_bit[bit])
 			continue;
-		place.offset += place.size;
-		place.size = sections->by_bit[bit]->size;
-		rs_buffer_put(out, &place, sizeof(place));
+		section.offset += section.size;
+		section.size = sections->by_bit[bit]->size;
+		rs_buffer_put(out, &section, sizeof(section));
 	}
 	for (size_t bit = 0; bit < RS_FEATURE_BITS; bit++)
 		if (sections->by_bit[bit])
@@ -176,10 +176,10 @@ static void put_name_records(struct rs_buffer *out, const struct rs_header_event
 	}
 }
 
-/* A section too large for a record is left out. None that a reader depends on can be. */
+/* A section too large for a record is left out. Those that readers depend on are all small. */
 static void put_feature_record(struct rs_buffer *out, size_t bit, const struct rs_buffer *section)
 {
-	/* perf takes any bytes after a topology for the part about dies, which is optional. */
+	/* perf would read padding after a topology as its optional list of dies. */
 	const size_t padded = rs_round_up(section->size, bit == RS_FEATURE_CPU_TOPOLOGY ? 1 : 8);
 	const size_t size = sizeof(struct perf_event_header) + sizeof(uint64_t) + padded;
 	const struct perf_event_header header = { .type = RS_RECORD_FEATURE,

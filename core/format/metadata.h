@@ -9,7 +9,7 @@
 
 enum rs_metadata_flag {
 	RS_METADATA_FINISHED = 1 << 0,         /* every file ends on a whole record */
-	RS_METADATA_REPAIRED = 1 << 1,         /* cut off, and mended later */
+	RS_METADATA_REPAIRED = 1 << 1,         /* cut off, and repaired later */
 	RS_METADATA_LOSS_LOWER_BOUND = 1 << 2, /* the kernel gave no exact loss totals */
 	RS_METADATA_SEGMENT = 1 << 3,          /* one of a rotating series */
 	RS_METADATA_WRITE_FAILED = 1 << 4,     /* ended by a full disk or an I/O error */

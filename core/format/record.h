@@ -1,4 +1,4 @@
-/* A record, together with the event that it belongs to and the place where it was read. */
+/* A record, together with the event that it belongs to and where it was read from. */
 #ifndef RS_FORMAT_RECORD_H
 #define RS_FORMAT_RECORD_H
 

@@ -79,9 +79,9 @@ struct rs_lost_record {
  * the magic, is padding. In a compressed file, marks are inside the compressed stream and padding
  * is outside it.
  *
- * A worker's file is a series of passes. A pass is spans, at most a few from each ring, and then
- * a pass mark. A span is a span mark and a run of one ring's records, in the ring's order: by
- * time, but for records whose writing was interrupted by the next one.
+ * A worker's file is a series of passes over its rings. A pass has a few spans from each ring at
+ * most, and ends with a pass mark. A span is a span mark followed by consecutive records of one
+ * ring. These are in time order, except where an interrupt wrote a record in the middle of another.
  *
  * Every write ends with a mark or padding, so after a crash a record of any other type that is
  * followed by zeros may be torn. A file written straight from one ring has no marks and no holes.

@@ -285,7 +285,7 @@ size_t rs_sample_trim(const struct perf_event_attr *attr, const void *record, vo
 	return header.size;
 }
 
-/* The offset at which the fields before the stack dump would end, but for those in `left_out`. */
+/* The offset at which the fields before the stack dump end, not counting those in `left_out`. */
 static size_t end_without(const struct perf_event_attr *attr, const void *record, uint64_t left_out)
 {
 	struct rs_cursor cursor = rs_record_body(record);

@@ -8,7 +8,7 @@
 /* PERF_SAMPLE_BRANCH_COUNTERS, which is newer than some headers that we build with. */
 #define RS_BRANCH_COUNTERS (UINT64_C(1) << 19)
 
-/* Who, when and where. Absent fields are 0, but for pid, tid and cpu, which are -1. */
+/* A record's task, time and CPU. An absent pid, tid or cpu is -1, and other absent fields are 0. */
 struct rs_sample_id {
 	uint64_t time;
 	uint64_t id;

@@ -19,8 +19,8 @@
 #define RS_SYMBOLS_SUFFIX ".symbols"
 
 /*
- * The path under which the header lists the build id of 64-bit tasks' vdso. Given one for "[vdso]",
- * perf looks in its cache alone, and loses the names even on the recording machine.
+ * The path under which the header lists the build id of the 64-bit vdso. If it were "[vdso]", perf
+ * would look only in its build-id cache, and would find no names even on the recording machine.
  */
 #define RS_LISTED_VDSO "linux-vdso.so.1"
 

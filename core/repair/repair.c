@@ -40,7 +40,7 @@ static bool has_writer(int directory, const char *name)
 	       errno == EAGAIN;
 }
 
-static int claim(struct repair *repair)
+static int open_and_lock(struct repair *repair)
 {
 	struct stat status;
 
@@ -70,7 +70,7 @@ static bool has_directory_feature(const struct repair *repair)
 
 static int open_recording(struct repair *repair, const struct rs_reader_options *options)
 {
-	int result = claim(repair);
+	int result = open_and_lock(repair);
 
 	if (!result)
 		result = rs_reader_open(repair->path, options, &repair->reader, repair->error);
@@ -118,7 +118,7 @@ static int prepare_header(struct repair *repair, const struct rs_notices *notice
 		       : 0;
 }
 
-static int survey(struct repair *repair, const struct rs_notices *notices)
+static int find_damage(struct repair *repair, const struct rs_notices *notices)
 {
 	struct sample_count counts[RS_SCAN_MOST_THREADS] = { 0 };
 	void *contexts[RS_SCAN_MOST_THREADS];
@@ -135,7 +135,7 @@ static int survey(struct repair *repair, const struct rs_notices *notices)
 	for (size_t i = 0; i < rs_reader_stream_count(repair->reader); i++) {
 		const struct rs_stream_facts *facts = rs_reader_stream_facts(repair->reader, i);
 
-		/* What could not be read this time may well be whole. */
+		/* The read error may be temporary, so do not cut off data that may be intact. */
 		if (facts->read_error && !repair->cut_unreadable)
 			return rs_fail(
 				repair->error, facts->read_error,
@@ -155,13 +155,13 @@ static int survey(struct repair *repair, const struct rs_notices *notices)
 	return repair->totals->was_whole ? 0 : prepare_header(repair, notices);
 }
 
-/* A link in a recording must not get some other file cut. */
+/* Follows no symbolic link, so that a link in a recording cannot make us truncate another file. */
 static int open_member(int directory, const char *name, int flags)
 {
 	return openat(directory, name, flags | O_RDWR | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
 }
 
-/* A killed recorder's files may be whole and yet not on the disk. */
+/* Also syncs an undamaged file, because a killed recorder never did. */
 static int cut_stream(int directory, const struct rs_stream_facts *facts)
 {
 	RS_AUTO_CLOSE int fd = open_member(directory, facts->name, 0);
@@ -171,7 +171,7 @@ static int cut_stream(int directory, const struct rs_stream_facts *facts)
 	return 0;
 }
 
-static int mend_directory(const struct repair *repair, int directory)
+static int fix_directory(const struct repair *repair, int directory)
 {
 	const size_t count = rs_reader_stream_count(repair->reader);
 	int result = 0;
@@ -195,16 +195,16 @@ static int mend_directory(const struct repair *repair, int directory)
 	return result ? result : rs_sync_directory(directory);
 }
 
-static int mend_in_place(const struct repair *repair)
+static int fix_in_place(const struct repair *repair)
 {
-	/* The recorder keeps it for this moment: it makes room on a full disk. */
+	/* Removing the spare file frees space for the header on a full disk. */
 	if (repair->is_directory && !faccessat(repair->fd, RS_SPARE_FILE, F_OK, 0) &&
 	    unlinkat(repair->fd, RS_SPARE_FILE, 0))
 		return -errno;
 	if (repair->totals->was_whole)
 		return 0;
 	if (repair->is_directory)
-		return mend_directory(repair, repair->fd);
+		return fix_directory(repair, repair->fd);
 	RS_AUTO_CLOSE int fd = open(repair->path, O_RDWR | O_CLOEXEC);
 
 	return fd < 0 ? -errno : rs_truncate_and_fix(repair->reader, &repair->header, fd);
@@ -219,17 +219,17 @@ static uint64_t bytes_to_copy(const struct repair *repair, size_t stream)
 
 static int copy_file(const struct repair *repair, const char *copy)
 {
-	struct rs_temporary_file draft;
-	int result = rs_temporary_file_open(&draft, copy, repair->error);
+	struct rs_temporary_file file;
+	int result = rs_temporary_file_open(&file, copy, repair->error);
 
 	if (!result) {
-		result = rs_copy_bytes(repair->fd, draft.fd, bytes_to_copy(repair, 0));
+		result = rs_copy_bytes(repair->fd, file.fd, bytes_to_copy(repair, 0));
 		if (!result && !repair->totals->was_whole)
-			result = rs_truncate_and_fix(repair->reader, &repair->header, draft.fd);
+			result = rs_truncate_and_fix(repair->reader, &repair->header, file.fd);
 		result = result ? rs_write_failed(repair->error, result, copy)
-				: rs_temporary_file_commit(&draft, repair->error);
+				: rs_temporary_file_commit(&file, repair->error);
 	}
-	rs_temporary_file_close(&draft);
+	rs_temporary_file_close(&file);
 	return result;
 }
 
@@ -250,7 +250,7 @@ static int fill_directory(struct repair *repair, const char *path)
 	repair->copy_fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (repair->copy_fd < 0)
 		return -errno;
-	/* The header comes last, so that a copy that was interrupted is no recording. */
+	/* The header is copied last, so that nobody takes an interrupted copy for a recording. */
 	for (size_t i = rs_reader_stream_count(repair->reader); i-- && !result;)
 		result = rs_copy_file(repair->fd, repair->copy_fd,
 				      rs_reader_stream_facts(repair->reader, i)->name,
@@ -258,7 +258,7 @@ static int fill_directory(struct repair *repair, const char *path)
 	if (!result)
 		result = rs_list_directory(repair->fd, ".", copy_companion, repair);
 	if (!result && !repair->totals->was_whole)
-		result = mend_directory(repair, repair->copy_fd);
+		result = fix_directory(repair, repair->copy_fd);
 	return result ? result : rs_sync_directory(repair->copy_fd);
 }
 
@@ -309,13 +309,13 @@ static int run(struct repair *repair, const char *copy, const struct rs_reader_o
 	int result = open_recording(repair, options);
 
 	if (!result)
-		result = survey(repair, options->notices);
+		result = find_damage(repair, options->notices);
 	if (result)
 		return result;
 	if (copy)
 		return repair->is_directory ? copy_directory(repair, copy)
 					    : copy_file(repair, copy);
-	result = mend_in_place(repair);
+	result = fix_in_place(repair);
 	return result ? rs_write_failed(repair->error, result, repair->path) : 0;
 }
 

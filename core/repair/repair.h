@@ -1,11 +1,11 @@
-/* Making a cut-off recording, ours or perf's, open in stock perf. */
+/* Repairs a truncated recording, ours or perf's, so that stock perf opens it. */
 #ifndef RS_REPAIR_REPAIR_H
 #define RS_REPAIR_REPAIR_H
 
 #include "core/read/reader.h"
 
 struct rs_repair_totals {
-	bool was_whole; /* there was nothing to mend */
+	bool was_whole; /* there was nothing to repair */
 	uint64_t samples;
 	uint64_t bytes_cut; /* what followed the last whole record of each damaged file */
 };
@@ -18,7 +18,10 @@ struct rs_repair_totals {
 int rs_repair(const char *path, const char *copy, const struct rs_reader_options *options,
 	      struct rs_repair_totals *totals, struct ringspool_error *error);
 
-/* `cut_unreadable` is for a caller who knows that what cannot be read was never written. */
+/*
+ * With `cut_unreadable`, a file is also truncated at a read error. Set it only if the writes to
+ * that part are known to have failed.
+ */
 int rs_repair_in_place(const char *path, bool cut_unreadable, struct ringspool_error *error);
 
 #endif

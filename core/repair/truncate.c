@@ -6,7 +6,7 @@
 #include "core/format/metadata.h"
 #include "core/repair/portable.h"
 
-static int read_places(int fd, struct rs_file_header *file)
+static int read_file_header(int fd, struct rs_file_header *file)
 {
 	*file = (struct rs_file_header){ 0 };
 	return rs_read_at(fd, file, offsetof(struct rs_file_header, features), 0);
@@ -16,7 +16,7 @@ bool rs_truncate_would_cut_events(int fd)
 {
 	struct rs_file_header file;
 
-	return !read_places(fd, &file) && file.attrs.offset > file.data.offset;
+	return !read_file_header(fd, &file) && file.attrs.offset > file.data.offset;
 }
 
 /* A killed `perf record -z` never wrote how much room a reader needs to expand a record. */
@@ -77,7 +77,7 @@ static int cut_synced(int fd, uint64_t size)
 	return ftruncate(fd, (off_t)size) || fsync(fd) ? -errno : 0;
 }
 
-static int mend_pipe(const struct rs_header *header, int fd, uint64_t end)
+static int fix_pipe(const struct rs_header *header, int fd, uint64_t end)
 {
 	RS_AUTO_BUFFER struct rs_buffer tail = { 0 };
 	struct rs_metadata metadata;
@@ -90,11 +90,11 @@ static int mend_pipe(const struct rs_header *header, int fd, uint64_t end)
 }
 
 /* The records and the attrs stay where they are, so this needs room only for the features. */
-static int mend_file(const struct rs_header *header, bool is_directory, int fd, uint64_t end)
+static int fix_file(const struct rs_header *header, bool is_directory, int fd, uint64_t end)
 {
 	RS_AUTO_BUFFER struct rs_buffer tail = { 0 };
 	struct rs_file_header file;
-	int result = read_places(fd, &file);
+	int result = read_file_header(fd, &file);
 
 	if (result)
 		return result;
@@ -117,6 +117,6 @@ int rs_truncate_and_fix(const struct rs_reader *reader, const struct rs_header *
 	const uint64_t end = rs_reader_stream_facts(reader, 0)->whole_end;
 	const enum rs_layout layout = rs_reader_layout(reader);
 
-	return layout == RS_LAYOUT_PIPE ? mend_pipe(header, fd, end)
-					: mend_file(header, layout == RS_LAYOUT_DIRECTORY, fd, end);
+	return layout == RS_LAYOUT_PIPE ? fix_pipe(header, fd, end)
+					: fix_file(header, layout == RS_LAYOUT_DIRECTORY, fd, end);
 }

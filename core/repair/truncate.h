@@ -1,4 +1,4 @@
-/* Ending one file of a scanned recording where its whole records do. */
+/* Truncates a scanned recording's header file after its last whole record, and fixes the header. */
 #ifndef RS_REPAIR_TRUNCATE_H
 #define RS_REPAIR_TRUNCATE_H
 
@@ -7,7 +7,7 @@
 /* Whether the file has its attrs after its records, as newer versions of perf inject write it. */
 bool rs_truncate_would_cut_events(int fd);
 
-/* Makes the header that the mended recording will have. Gives 0 or -ENOMEM. */
+/* Makes the header that the repaired recording will have. Gives 0 or -ENOMEM. */
 int rs_repaired_header(const struct rs_reader *reader, struct rs_header *header,
 		       const struct rs_notices *notices);
 

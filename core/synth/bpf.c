@@ -1,4 +1,4 @@
-/* Names for the BPF programs that are loaded. kallsyms has them too, but 0.1 s of reading away. */
+/* Names for the loaded BPF programs. kallsyms lists them too, but takes 0.1 s to read. */
 #include "core/format/task_records.h"
 #include "core/synth/synth.h"
 

@@ -8,7 +8,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 
-/* More than any kernel's code. Its real end is near the end of kallsyms, 0.1 s of reading away. */
+/* An upper bound. The real size is near the end of kallsyms, which takes 0.1 s to read. */
 #define KERNEL_TEXT_SIZE (64 * RS_MIB)
 
 /* 0 if addresses are hidden from us. */
@@ -28,7 +28,7 @@ static uint64_t find_text(const char **name)
 		else if (strlen(rest) > 3 && !strcmp(rest + 3, "_stext\n"))
 			*name = "[kernel.kallsyms]_stext";
 	}
-	/* They are at the same place on most machines, and other tools know only the first. */
+	/* Prefer _text if it has the same address as _stext: some viewers know only that name. */
 	for (int i = 0; *name && i < 4 && fgets(line, sizeof(line), symbols); i++)
 		if (strstr(line, " _text\n") && strtoull(line, NULL, 16) == address)
 			*name = "[kernel.kallsyms]_text";

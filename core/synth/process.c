@@ -8,13 +8,13 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-/* A file that takes longer is recorded by its inode, and the recording starts. */
+/* A file that takes longer to open is recorded by its inode, so that the recording can start. */
 #define OPEN_SECONDS 1
 
 struct walk {
 	struct rs_synth *synth;
 	pid_t pid;
-	pid_t mapped_tid; /* a thread that has the address space, which an exited leader has not */
+	pid_t mapped_tid;    /* a thread to read the maps from if the leader has exited */
 	struct rs_map files; /* struct known_file, by device and inode */
 };
 

@@ -16,7 +16,7 @@ enum rs_synth_part {
 };
 
 struct rs_synth {
-	/* The dummy event's: decides the trailer, data mappings, namespaces, cgroups, build ids. */
+	/* The dummy event's attr. It decides the trailer and which optional records are made. */
 	const struct perf_event_attr *attr;
 	uint64_t id;           /* of one dummy event */
 	unsigned int left_out; /* enum rs_synth_part */
@@ -25,7 +25,7 @@ struct rs_synth {
 	struct rs_opener opener; /* zeroed at first */
 };
 
-/* The trailer of a record about that thread, or with -1 and 0 about the kernel. */
+/* The trailer for a record about a thread. For the kernel, pass a pid of -1 and a tid of 0. */
 static inline struct rs_sample_id rs_synth_where(const struct rs_synth *synth, pid_t pid, pid_t tid)
 {
 	return (struct rs_sample_id){

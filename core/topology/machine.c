@@ -106,10 +106,10 @@ static char *whole_list(const struct rs_cpumask *mask)
 	return (char *)list.data;
 }
 
-/* Reads each domain once, and puts its id at `id_offset` in the place of each of its CPUs. */
+/* Reads each domain once, and puts its id at `id_offset` in the location of each of its CPUs. */
 static int read_level(struct level *level, const struct rs_cpumask *online,
 		      enum rs_cpu_domain domain, const char *id_name,
-		      struct rs_cpu_location *places, size_t id_offset)
+		      struct rs_cpu_location *locations, size_t id_offset)
 {
 	struct rs_cpumask left = *online, sharing;
 
@@ -124,7 +124,7 @@ static int read_level(struct level *level, const struct rs_cpumask *online,
 		rs_cpumask_and(&sharing, &left);
 		rs_cpumask_subtract(&left, &sharing);
 		rs_for_each_cpu (member, &sharing)
-			memcpy((char *)&places[member] + id_offset, &id, sizeof(id));
+			memcpy((char *)&locations[member] + id_offset, &id, sizeof(id));
 		level->lists[level->count] = whole_list(&sharing);
 		if (!level->lists[level->count++])
 			return -ENOMEM;
@@ -136,23 +136,23 @@ static int describe_topology(struct rs_header *header, const struct rs_cpumask *
 			     size_t available)
 {
 	struct level packages = { 0 }, dies = { 0 }, cores = { 0 };
-	struct rs_cpu_location *places = calloc(available, sizeof(*places));
+	struct rs_cpu_location *locations = calloc(available, sizeof(*locations));
 
-	if (!places)
+	if (!locations)
 		return -ENOMEM;
 	for (size_t cpu = 0; cpu < available; cpu++)
-		places[cpu] = (struct rs_cpu_location){ .core = -1, .package = -1, .die = -1 };
+		locations[cpu] = (struct rs_cpu_location){ .core = -1, .package = -1, .die = -1 };
 	const bool failed = read_level(&packages, online, RS_DOMAIN_PACKAGE, "physical_package_id",
-				       places, offsetof(struct rs_cpu_location, package)) ||
-			    read_level(&dies, online, RS_DOMAIN_DIE, "die_id", places,
+				       locations, offsetof(struct rs_cpu_location, package)) ||
+			    read_level(&dies, online, RS_DOMAIN_DIE, "die_id", locations,
 				       offsetof(struct rs_cpu_location, die)) ||
-			    read_level(&cores, online, RS_DOMAIN_CORE, "core_id", places,
+			    read_level(&cores, online, RS_DOMAIN_CORE, "core_id", locations,
 				       offsetof(struct rs_cpu_location, core));
 	struct rs_cpu_topology topology = {
 		.packages = lists_of(&packages),
 		.cores = lists_of(&cores),
-		.places = places,
-		.place_count = available,
+		.locations = locations,
+		.location_count = available,
 	};
 
 	/* Where sysfs tells of no dies, one would seem to span all packages. */
@@ -163,7 +163,7 @@ static int describe_topology(struct rs_header *header, const struct rs_cpumask *
 	level_deinit(&packages);
 	level_deinit(&dies);
 	level_deinit(&cores);
-	free(places);
+	free(locations);
 	return failed ? -ENOMEM : 0;
 }
 

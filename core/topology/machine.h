@@ -1,4 +1,4 @@
-/* What a header says about the machine and the run. */
+/* Fills in the header features that describe the machine and the command line. */
 #ifndef RS_TOPOLOGY_MACHINE_H
 #define RS_TOPOLOGY_MACHINE_H
 

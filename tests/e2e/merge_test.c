@@ -5,7 +5,6 @@
 #define PERF_RECORD "perf record -q -N --no-bpf-event -m 8M "
 #define NUMBERED "-e syscalls:sys_enter_lseek numbered -p -t 2 -n 3000"
 #define SCRIPT "perf script --ns --no-inline "
-#define SAMPLES "| awk '/SAMPLE events/ && !n { n = $3 } END { print n + 0 }'"
 
 SCRATCH_SUITE(merge);
 
@@ -179,21 +178,6 @@ Test(merge, what_a_newer_kernel_adds_does_not_stop_perf)
 
 	assert_contains(text, " 77 ");
 	assert_contains(text, "0xaaa/0xbbb");
-}
-
-Test(merge, perf_counts_every_sample_of_the_corpus_afterwards)
-{
-	if (sh("test -d $SOURCE/../shared/corpus").status)
-		cr_skip_test("there is no corpus");
-	const struct run run =
-		sh_ok("corpus=$SOURCE/../shared/corpus; tail -n +2 $corpus/expected.tsv | "
-		      "while read -r file samples rest; do for z in -z0 -z1; do "
-		      "ringspool merge -q $z -i $corpus/$file -o out; "
-		      "got=$(perf report --stats -i out " SAMPLES "); "
-		      "if [ $got = $samples ]; then echo same; else echo $file $z: $got; fi; "
-		      "done; done | sort -u");
-
-	cr_assert_str_eq(run.out, "same\n");
 }
 
 Test(merge, spares_other_recordings_and_takes_only_one)

@@ -17,13 +17,13 @@ SCRATCH_SUITE(header);
 static void add_topology(struct rs_header *header)
 {
 	const char *const packages[] = { "0-1" }, *const cores[] = { "0", "1" };
-	const struct rs_cpu_location places[] = { { .core = 0 }, { .core = 7 } };
+	const struct rs_cpu_location locations[] = { { .core = 0 }, { .core = 7 } };
 
 	rs_feature_set_cpu_counts(header, &(struct rs_cpu_counts){ 2, 2 });
 	rs_feature_set_cpu_topology(header, &(struct rs_cpu_topology){ .packages = { packages, 1 },
 								       .cores = { cores, 2 },
-								       .places = places,
-								       .place_count = 2 });
+								       .locations = locations,
+								       .location_count = 2 });
 	rs_feature_add_numa_node(header, &(struct rs_numa_entry){ 0, 4096, 1024, "0-1" });
 }
 
