@@ -74,8 +74,8 @@ static void set_fields(struct rs_event *event, const struct rs_sampling *samplin
 					   : event->terms.branch_filter;
 }
 
-/* Sets the sample bits that announce the registers, the stack dump and the branches. */
-static void announce_dumps(struct perf_event_attr *attr)
+/* Sets the sample_type bits for the registers, stack dump and branches that the attr asks for. */
+static void set_dump_bits(struct perf_event_attr *attr)
 {
 	attr->sample_type |= (attr->sample_regs_user ? PERF_SAMPLE_REGS_USER : 0) |
 			     (attr->sample_regs_intr ? PERF_SAMPLE_REGS_INTR : 0) |
@@ -104,7 +104,8 @@ static int set_call_graph(struct rs_event *event, const struct rs_sampling *samp
 		event->tracepoint && !strcmp(event->tracepoint, "ftrace:function");
 	struct perf_event_attr *attr = &event->attr;
 
-	/* It fires inside the page-fault path, so the kernel wants it to renounce user stacks. */
+	/* ftrace:function fires inside page faults, so the kernel refuses it with user call chains.
+	 */
 	attr->exclude_callchain_user = traces_functions;
 	if (graph.mode == RS_CALL_GRAPH_NONE)
 		return 0;
@@ -212,7 +213,7 @@ static int configure_named(struct rs_events *events, size_t index,
 
 	if (event->leader != index)
 		join_leader(event, &events->list[event->leader]);
-	announce_dumps(&event->attr);
+	set_dump_bits(&event->attr);
 	return result;
 }
 
@@ -243,7 +244,7 @@ static struct rs_event *add_dummy(struct rs_events *events, const char *name,
 	return event;
 }
 
-/* Switches are as frequent as samples, so they go with them, and start and stop with them. */
+/* Switch records are as frequent as samples, so they share their ring and are enabled with them. */
 static int add_switch_tracker(struct rs_events *events, const struct rs_sampling *sampling,
 			      const struct rs_event_scope *scope)
 {

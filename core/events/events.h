@@ -14,11 +14,11 @@ enum rs_ring_kind {
 	RS_RING_SAMPLES,
 	RS_RING_OVERWRITE, /* samples, written backward, the oldest overwritten */
 	RS_RING_TASKS,     /* the dummy event's task and mapping records */
-	RS_RING_TRIGGER,   /* --switch-output-event: noticed, never recorded */
+	RS_RING_TRIGGER,   /* --switch-output-event: wakes a worker, and is not recorded */
 	RS_RING_KINDS,
 };
 
-/* What was typed for one event and can be settled only once every option is known. */
+/* An event's own terms and modifiers, which are applied once every option is known. */
 struct rs_event_terms {
 	uint64_t frequency;
 	uint64_t period;
@@ -49,7 +49,7 @@ struct rs_event {
 	struct rs_event_terms terms;
 };
 
-/* What the attrs depend on, of the target. */
+/* The facts about the target that the attrs depend on. */
 struct rs_event_scope {
 	bool cpu_wide;       /* -a, -C or -G */
 	bool per_thread;     /* rings belong to tasks */
@@ -92,8 +92,8 @@ int rs_events_configure(struct rs_events *events, const struct rs_sampling *samp
 			struct ringspool_error *error);
 
 /*
- * After the kernel refused events->list[index] with `code`: gives up one thing that can be done
- * without, in every event that it concerns, and returns true, so that opening starts over.
+ * Call it after the kernel refused events->list[index] with `code`. If an optional feature is the
+ * cause, it drops that from every event concerned and returns true: the caller opens all again.
  * Otherwise fills `error` with the cause and the remedy. It finds the cause by opening variants
  * of the event, disabled and for a moment.
  */

@@ -1,6 +1,6 @@
 /* Why the kernel refused an event, in words that say what to change. */
 #include "core/base/buffer.h"
-#include "core/events/trial.h"
+#include "core/events/test_open.h"
 
 #define ALL UINT64_MAX
 
@@ -43,7 +43,7 @@ struct privilege {
 	const char *what;
 };
 
-/* The most that the event asks for. */
+/* The highest privilege that any part of the event needs. */
 static struct privilege privilege_needed(const struct rs_refusal *refusal)
 {
 	const struct perf_event_attr *attr = &refusal->event->attr;
@@ -56,7 +56,7 @@ static struct privilege privilege_needed(const struct rs_refusal *refusal)
 	plain.sample_type = attr->sample_type & PERF_SAMPLE_RAW;
 	on_ourselves.scope = &(struct rs_event_scope){ 0 };
 	if (attr->type == PERF_TYPE_TRACEPOINT &&
-	    (refusal->scope->cpu_wide || rs_trial(&on_ourselves, plain) == -EPERM))
+	    (refusal->scope->cpu_wide || rs_test_open(&on_ourselves, plain) == -EPERM))
 		return (struct privilege){ -1, "this tracepoint" };
 	if (refusal->scope->cpu_wide)
 		return (struct privilege){ 0, "recording whole CPUs" };
@@ -73,7 +73,7 @@ static void explain_denial(const struct rs_refusal *refusal, struct rs_buffer *o
 {
 	const int paranoid = rs_paranoia();
 	const bool privileged = rs_has_capability(CAP_PERFMON) || rs_has_capability(CAP_SYS_ADMIN);
-	const bool anything_opens = !rs_trial_plain(&(struct perf_event_attr){ 0 });
+	const bool anything_opens = !rs_test_open_plain(&(struct perf_event_attr){ 0 });
 	const struct privilege needed = privilege_needed(refusal);
 
 	if (!anything_opens && (privileged || paranoid <= 2))
@@ -109,7 +109,7 @@ static const char *find_suspect(const struct rs_refusal *refusal)
 		struct perf_event_attr without = attr;
 
 		rs_attr_clear(&without, &suspects[i].bits);
-		const int code = rs_trial(refusal, without);
+		const int code = rs_test_open(refusal, without);
 
 		if (!code)
 			return suspects[i].cause;
@@ -132,11 +132,11 @@ static const char *explain_invalid(const struct rs_refusal *refusal)
 	const struct perf_event_attr cycles = { .size = attr->size, .exclude_kernel = 1 };
 	struct rs_refusal cpu_wide = *refusal;
 
-	if (!rs_trial(refusal, *attr))
+	if (!rs_test_open(refusal, *attr))
 		return refusal->leader ? "it does not fit in its group. Make the group smaller, "
 					 "keep it to one PMU, or make it weak with :W"
 				       : NULL;
-	if (is_counter(attr) && rs_trial(refusal, cycles) == -ENOENT)
+	if (is_counter(attr) && rs_test_open(refusal, cycles) == -ENOENT)
 		return "this machine has no hardware counters, as is usual in a virtual machine. "
 		       "Use -e cpu-clock, without -b, -j and lbr";
 	const char *cause = find_suspect(refusal);
@@ -147,7 +147,8 @@ static const char *explain_invalid(const struct rs_refusal *refusal)
 		return "the CPU cannot watch that. Align the address to a length of 1, 2, 4 or 8, "
 		       "and use w, rw or x";
 	cpu_wide.scope = &(struct rs_event_scope){ .cpu_wide = true };
-	if (!refusal->scope->cpu_wide && (!rs_trial(&cpu_wide, *attr) || find_suspect(&cpu_wide)))
+	if (!refusal->scope->cpu_wide &&
+	    (!rs_test_open(&cpu_wide, *attr) || find_suspect(&cpu_wide)))
 		return "it belongs to CPUs, not to tasks. Add -a";
 	return "this machine does not support it. See perf list for the events that it has";
 }

@@ -20,7 +20,7 @@
 #define EXECUTE_LENGTH sizeof(long)
 #endif
 
-/* One event's text on its way through the kinds of name. */
+/* The state of one lookup, while each kind of event name is tried. */
 struct query {
 	struct rs_lookup *lookup;
 	const struct rs_event_text *text;
@@ -66,7 +66,7 @@ static int add_generic(struct query *query, const struct perf_event_attr *attr)
 
 	if (!result && attr->type != PERF_TYPE_SOFTWARE && rs_pmu_hybrid(lookup->core_kind, &pmu)) {
 		lookup->used_core_kind = true;
-		rs_event_aim(event, &pmu);
+		rs_event_set_pmu(event, &pmu);
 		result = name_with_pmu(query, event, &pmu);
 	}
 	return result ?: apply_terms(query, event, NULL);

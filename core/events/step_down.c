@@ -1,7 +1,7 @@
-/* What a recording can do without. Each step is taken only on evidence that it is the cause. */
+/* Drops optional features that the kernel refuses, each only if a test shows it to be the cause. */
 #include "core/events/rate.h"
 #include "core/events/terms.h"
-#include "core/events/trial.h"
+#include "core/events/test_open.h"
 
 struct step {
 	struct rs_events *events;
@@ -37,7 +37,8 @@ static bool kernel_lacks(const struct newer_feature *feature)
 		extra.sample_type = PERF_SAMPLE_BRANCH_STACK;
 		extra.branch_sample_type |= PERF_SAMPLE_BRANCH_ANY;
 	}
-	return rs_trial_plain(&extra) == -EINVAL && !rs_trial_plain(&(struct perf_event_attr){ 0 });
+	return rs_test_open_plain(&extra) == -EINVAL &&
+	       !rs_test_open_plain(&(struct perf_event_attr){ 0 });
 }
 
 static bool drop_newer_feature(const struct step *step)
@@ -90,8 +91,8 @@ static bool leave_out_kernel(const struct step *step)
 	bool narrowed = false;
 
 	if (!confine_to_user(&attr, step->event->terms.levels_named) ||
-	    !rs_is_denial(rs_trial(&step->refusal, step->event->attr)) ||
-	    rs_is_denial(rs_trial(&step->refusal, attr)))
+	    !rs_is_denial(rs_test_open(&step->refusal, step->event->attr)) ||
+	    rs_is_denial(rs_test_open(&step->refusal, attr)))
 		return false;
 	for (size_t i = 0; i < step->events->count; i++) {
 		struct rs_event *event = &step->events->list[i];
@@ -115,7 +116,7 @@ static bool cannot_sample(int code)
 	return code == -ENOENT || code == -ENODEV || code == -ENXIO || code == -EOPNOTSUPP;
 }
 
-/* Only if cycles cannot be sampled at all, so that no option gets a timer in silence. */
+/* Only if plain cycles cannot be sampled, so that a refused option is reported and not hidden. */
 static bool use_cpu_clock(const struct step *step)
 {
 	struct rs_event *event = step->event;
@@ -129,7 +130,7 @@ static bool use_cpu_clock(const struct step *step)
 
 	if (event->attr.type != PERF_TYPE_HARDWARE ||
 	    event->attr.config != PERF_COUNT_HW_CPU_CYCLES || event->attr.branch_sample_type ||
-	    !cannot_sample(rs_trial(&step->refusal, plain_cycles)))
+	    !cannot_sample(rs_test_open(&step->refusal, plain_cycles)))
 		return false;
 	if (!event->terms.renamed &&
 	    rs_event_name(event, NULL, "cpu-clock%s", event->name + strcspn(event->name, ":/")))
@@ -151,13 +152,13 @@ static bool lower_precision(const struct step *step)
 	if (!step->event->terms.most_precise || !attr.precise_ip)
 		return false;
 	/* If it opens alone, the objection is to its company, and only a real try can tell. */
-	if (!rs_trial(&step->refusal, attr)) {
+	if (!rs_test_open(&step->refusal, attr)) {
 		step->event->attr.precise_ip--;
 		return true;
 	}
 	while (attr.precise_ip) {
 		attr.precise_ip--;
-		if (!rs_trial(&step->refusal, attr)) {
+		if (!rs_test_open(&step->refusal, attr)) {
 			step->event->attr = attr;
 			return true;
 		}
@@ -170,10 +171,10 @@ static bool change_guest_default(const struct step *step)
 {
 	struct perf_event_attr attr = step->event->attr;
 
-	if (step->event->terms.guests_named || !rs_trial(&step->refusal, attr))
+	if (step->event->terms.guests_named || !rs_test_open(&step->refusal, attr))
 		return false;
 	attr.exclude_guest = !attr.exclude_guest;
-	while (rs_trial(&step->refusal, attr)) {
+	while (rs_test_open(&step->refusal, attr)) {
 		if (!step->event->terms.most_precise || !attr.precise_ip)
 			return false;
 		attr.precise_ip--;
@@ -189,7 +190,7 @@ static bool break_weak_group(const struct step *step)
 	const size_t first = step->event->leader;
 
 	if (!leader || !step->event->terms.weak_group || leader->terms.sample_read ||
-	    rs_trial(&step->refusal, step->event->attr))
+	    rs_test_open(&step->refusal, step->event->attr))
 		return false;
 	for (size_t i = first; i < step->events->count && step->events->list[i].leader == first;
 	     i++) {

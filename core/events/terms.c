@@ -60,7 +60,7 @@ struct term_list {
 	struct ringspool_error *error;
 };
 
-void rs_event_aim(struct rs_event *event, const struct rs_pmu *pmu)
+void rs_event_set_pmu(struct rs_event *event, const struct rs_pmu *pmu)
 {
 	if (event->attr.type == PERF_TYPE_RAW)
 		event->attr.type = pmu->type;
@@ -268,7 +268,7 @@ static int set_event(const struct term_list *list, const char *name, const char 
 		return -ENOENT;
 	list->event->attr.type = generic.type;
 	list->event->attr.config = generic.config;
-	rs_event_aim(list->event, pmu);
+	rs_event_set_pmu(list->event, pmu);
 	return 0;
 }
 
@@ -281,12 +281,12 @@ static int apply_some(const struct term_list *list, const char *terms, bool even
 	while (rest && !result) {
 		char *value, *name = take_term(&rest, &value);
 		struct rs_event scratch = { 0 };
-		const struct term_list trial = { .event = &scratch, .pmu = list->pmu };
+		const struct term_list on_scratch = { .event = &scratch, .pmu = list->pmu };
 
 		if (!*name && !value)
 			continue;
 		const bool is_event =
-			list->pmu && !value && set_event(&trial, name, terms) != -ENOENT;
+			list->pmu && !value && set_event(&on_scratch, name, terms) != -ENOENT;
 
 		free(scratch.name);
 		if (is_event == events)

@@ -16,7 +16,7 @@ bool rs_modifiers_valid(const char *text);
 int rs_modifiers_apply(struct rs_event *event, const char *modifiers, bool is_leader, bool of_group,
 		       struct ringspool_error *error);
 
-/* Aims a hardware, cache or raw event at one PMU of several. */
-void rs_event_aim(struct rs_event *event, const struct rs_pmu *pmu);
+/* Makes a hardware, cache or raw event use this PMU, where the machine has several. */
+void rs_event_set_pmu(struct rs_event *event, const struct rs_pmu *pmu);
 
 #endif

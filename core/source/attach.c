@@ -10,15 +10,18 @@
 #include "core/base/thread.h"
 #include "core/source/tasks.h"
 
-/* A fork copies the events some time before it writes its record: this much CPU time, at most. */
+/* The most CPU time that a fork takes between copying the events and writing its FORK record. */
 #define FORK_TIME (5 * RS_MILLISECOND)
-/* How long we wait for a thread to get that much. */
-#define MOST_SETTLING (500 * RS_MILLISECOND)
-/* A thread may fork without a pause. Then we stop allowing for that time, and later give up. */
+/* How long we wait for a running thread to use FORK_TIME. */
+#define MOST_FORK_WAIT (500 * RS_MILLISECOND)
+/*
+ * A thread that forks all the time would have its row reopened for ever. After CAREFUL_TRIES we
+ * stop waiting for its forks to end, and after MOST_TRIES we keep the row as it is.
+ */
 #define CAREFUL_TRIES 4
 #define MOST_TRIES 16
 /* New threads may start others faster than we open their events. */
-#define MOST_CHASING (10 * RS_SECOND)
+#define MOST_ATTACH_TIME (10 * RS_SECOND)
 
 struct fork_record {
 	struct perf_event_header header;
@@ -30,7 +33,7 @@ struct fork_record {
 /* When a row was being opened, on the events' clock. */
 struct opening {
 	uint64_t began;
-	uint64_t settled; /* any fork from before has ended */
+	uint64_t forks_ended; /* by this time, every fork that overlapped the opening had ended */
 	bool may_be_forking;
 	int64_t cpu_time; /* the thread's, once the row was open; -1 if unknown */
 	uint64_t tries;   /* for this thread, this one included */
@@ -45,7 +48,7 @@ struct attachment {
 	size_t capacity;
 	struct rs_map tries; /* by tid */
 	bool changed;        /* in this round */
-	bool blind;          /* a full ring may have dropped a FORK record */
+	bool forks_lost;     /* a full ring may have dropped a FORK record */
 };
 
 static int newest_first(const void *a, const void *b)
@@ -95,7 +98,7 @@ static int open_new_row(void *context, size_t index)
 	opening->may_be_forking =
 		attachment->follow && opening->tries <= CAREFUL_TRIES && !rs_thread_is_asleep(tid);
 	opening->cpu_time = opening->may_be_forking ? cpu_time_of(tid) : -1;
-	opening->settled = rs_now(attachment->clock);
+	opening->forks_ended = rs_now(attachment->clock);
 	return result;
 }
 
@@ -122,8 +125,8 @@ static int open_new_rows(struct attachment *attachment)
 	return result;
 }
 
-/* By the thread's own progress, since a busy machine can hold it up inside a fork for long. */
-static bool settle(const struct attachment *attachment, size_t row, uint64_t waited)
+/* Goes by the thread's CPU time, because a busy machine can preempt it inside a fork for long. */
+static bool check_forks_ended(const struct attachment *attachment, size_t row, uint64_t waited)
 {
 	struct opening *opening = &attachment->openings[row];
 	const pid_t tid = attachment->table->rows[row].tid;
@@ -136,12 +139,12 @@ static bool settle(const struct attachment *attachment, size_t row, uint64_t wai
 					  : (uint64_t)(cpu_time - opening->cpu_time);
 
 	opening->may_be_forking =
-		progress < FORK_TIME && waited < MOST_SETTLING && !rs_thread_is_asleep(tid);
-	opening->settled = rs_now(attachment->clock);
+		progress < FORK_TIME && waited < MOST_FORK_WAIT && !rs_thread_is_asleep(tid);
+	opening->forks_ended = rs_now(attachment->clock);
 	return !opening->may_be_forking;
 }
 
-static void wait_until_settled(const struct attachment *attachment)
+static void wait_for_forks(const struct attachment *attachment)
 {
 	const uint64_t start = rs_now(CLOCK_MONOTONIC);
 
@@ -149,7 +152,7 @@ static void wait_until_settled(const struct attachment *attachment)
 		bool all = true;
 
 		for (size_t row = 0; row < attachment->opened; row++)
-			all &= settle(attachment, row, rs_now(CLOCK_MONOTONIC) - start);
+			all &= check_forks_ended(attachment, row, rs_now(CLOCK_MONOTONIC) - start);
 		if (all)
 			return;
 		nanosleep(&(struct timespec){ .tv_nsec = RS_MILLISECOND }, NULL);
@@ -168,12 +171,13 @@ static int read_forks(struct attachment *attachment, struct rs_buffer *forks)
 {
 	const struct rs_fd_table *table = attachment->table;
 
-	for (size_t place = 0; place < table->place_count; place++) {
-		const struct rs_fd_table_ring *ring = rs_fd_table_ring(table, place, RS_RING_TASKS);
+	for (size_t slot = 0; slot < table->slot_count; slot++) {
+		const struct rs_fd_table_ring *ring = rs_fd_table_ring(table, slot, RS_RING_TASKS);
 		const uint8_t *data = rs_fd_table_ring_data(table, ring);
 		const uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 
-		attachment->blind |= head + 4 * sizeof(struct fork_record) > table->sizes.tasks;
+		attachment->forks_lost |=
+			head + 4 * sizeof(struct fork_record) > table->sizes.tasks;
 		for (uint64_t at = 0; at < head;) {
 			const struct perf_event_header *header = (const void *)(data + at);
 
@@ -219,7 +223,7 @@ static int replay_fork(struct attachment *attachment, const struct fork_record *
 
 	if (fork->time < opening->began)
 		return 0;
-	if (fork->time <= opening->settled && opening->tries < MOST_TRIES) {
+	if (fork->time <= opening->forks_ended && opening->tries < MOST_TRIES) {
 		close_row(attachment, row);
 		return 0;
 	}
@@ -229,7 +233,7 @@ static int replay_fork(struct attachment *attachment, const struct fork_record *
 	return set_source(sources, fork->tid, row);
 }
 
-/* Closes the rows that are in doubt or needless, and removes from `threads` those provided for. */
+/* Closes rows that raced with a fork or are duplicates. Leaves in `threads` those that need one. */
 static int account_for(struct attachment *attachment, struct rs_map *threads)
 {
 	const struct rs_fd_table *table = attachment->table;
@@ -240,7 +244,7 @@ static int account_for(struct attachment *attachment, struct rs_map *threads)
 	for (size_t row = 0; !result && row < table->row_count; row++)
 		if (table->rows[row].open)
 			result = set_source(&sources, (uint64_t)table->rows[row].tid, row);
-	for (size_t at = 0; !result && !attachment->blind && at < forks.size;
+	for (size_t at = 0; !result && !attachment->forks_lost && at < forks.size;
 	     at += sizeof(struct fork_record))
 		result = replay_fork(attachment, (const void *)(forks.data + at), &sources);
 	rs_map_for_each (source, &sources)
@@ -258,12 +262,12 @@ static int run_round(struct attachment *attachment)
 	struct rs_map threads = { 0 };
 
 	attachment->changed = false;
-	wait_until_settled(attachment);
+	wait_for_forks(attachment);
 	int result = rs_target_list(attachment->table->config->target, &threads);
 
 	if (!result)
 		result = account_for(attachment, &threads);
-	if (!result && !attachment->blind && threads.count) {
+	if (!result && !attachment->forks_lost && threads.count) {
 		attachment->changed = true;
 		result = add_rows(attachment->table, &threads);
 	}
@@ -282,15 +286,15 @@ int rs_attach_open(struct rs_fd_table *table)
 	};
 	int result = config->scope->per_thread ? 0 : rs_fd_table_hold_rings(table);
 
-	table->gated = attachment.follow && !config->scope->start_disabled;
+	table->connects_late = attachment.follow && !config->scope->start_disabled;
 	if (!result)
 		result = open_new_rows(&attachment);
 	attachment.changed = attachment.follow;
-	const uint64_t deadline = rs_now(CLOCK_MONOTONIC) + MOST_CHASING;
+	const uint64_t deadline = rs_now(CLOCK_MONOTONIC) + MOST_ATTACH_TIME;
 
 	while (!result && attachment.changed && rs_now(CLOCK_MONOTONIC) < deadline)
 		result = run_round(&attachment);
-	if (!result && (attachment.blind || attachment.changed))
+	if (!result && (attachment.forks_lost || attachment.changed))
 		rs_notify(config->notices, RS_NOTICE_WARNING,
 			  "the target was too busy to follow while we attached, so a thread that "
 			  "started just then may be missing. -a or -G would record it.");

@@ -1,4 +1,4 @@
-/* Opening events on tasks that already run, and that start and end threads meanwhile. */
+/* Opens events on running tasks (-p, -t, -u), which may start and end threads meanwhile. */
 #ifndef RS_SOURCE_ATTACH_H
 #define RS_SOURCE_ATTACH_H
 
@@ -8,8 +8,8 @@
 int rs_attach_list(struct rs_fd_table *table);
 
 /*
- * Opens the rows, and adds and closes others until each thread of the target has every event once,
- * as its own or by inheritance. Errors are as in fd table.h.
+ * Opens the rows. It then adds and closes rows until each thread of the target has every event
+ * exactly once, either as its own or by inheritance. Errors are as in fd_table.h.
  */
 int rs_attach_open(struct rs_fd_table *table);
 

@@ -10,7 +10,7 @@
 
 #define CELLS_PER_THREAD 8
 #define GROUP_RETRIES 16
-/* More events than one pass of a worker sets off. */
+/* A worker hits fewer tracepoints than this each time it wakes and writes. */
 #define SAMPLES_PER_PASS 64
 
 enum which_events {
@@ -64,14 +64,14 @@ int rs_fd_table_add_row(struct rs_fd_table *table, pid_t pid, pid_t tid)
 
 int rs_fd_table_add_rings(struct rs_fd_table *table, struct rs_ring_sizes sizes)
 {
-	const size_t places = rs_fd_table_ring_index(table, table->row_count, table->column_count);
+	const size_t slots = rs_fd_table_slot(table, table->row_count, table->column_count);
 
-	table->rings = calloc(places * RS_RING_KINDS, sizeof(*table->rings));
+	table->rings = calloc(slots * RS_RING_KINDS, sizeof(*table->rings));
 	if (!table->rings)
 		return -ENOMEM;
 	table->sizes = sizes;
-	table->place_count = places;
-	for (size_t i = 0; i < places * RS_RING_KINDS; i++)
+	table->slot_count = slots;
+	for (size_t i = 0; i < slots * RS_RING_KINDS; i++)
 		table->rings[i] = (struct rs_fd_table_ring){ .owner = -1, .holder = -1 };
 	return 0;
 }
@@ -107,9 +107,9 @@ static uint32_t watermark_of(const struct rs_fd_table *table, const struct rs_ev
 	return (uint32_t)(bound ? rs_min(batch, bound) : batch);
 }
 
-static bool is_gated(const struct rs_fd_table *table, const struct rs_event *event)
+static bool starts_without_ring(const struct rs_fd_table *table, const struct rs_event *event)
 {
-	return table->gated && event->ring != RS_RING_TASKS;
+	return table->connects_late && event->ring != RS_RING_TASKS;
 }
 
 static struct perf_event_attr attr_of(const struct rs_fd_table *table, const struct rs_event *event)
@@ -118,7 +118,7 @@ static struct perf_event_attr attr_of(const struct rs_fd_table *table, const str
 
 	attr.watermark = 1;
 	attr.wakeup_watermark = watermark_of(table, event);
-	if (is_gated(table, event))
+	if (starts_without_ring(table, event))
 		attr.disabled = 0;
 	return attr;
 }
@@ -164,11 +164,11 @@ static int open_idle_event(struct perf_event_attr attr, pid_t tid, int cpu)
 	return open_attr(attr, tid, cpu, -1, 0);
 }
 
-/* Sends the fd's records to the ring of its event's kind, which the first to come maps. */
-static int join_ring(struct rs_fd_table *table, size_t place, size_t index, int fd)
+/* The first event of each kind in a slot maps the ring, and the others are redirected to it. */
+static int join_ring(struct rs_fd_table *table, size_t slot, size_t index, int fd)
 {
 	const enum rs_ring_kind kind = table->config->events->list[index].ring;
-	struct rs_fd_table_ring *ring = rs_fd_table_ring(table, place, kind);
+	struct rs_fd_table_ring *ring = rs_fd_table_ring(table, slot, kind);
 
 	if (ring->page)
 		return ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->owner)
@@ -267,9 +267,9 @@ static int open_event(struct rs_fd_table *table, size_t row, size_t column, size
 		return refused(table, RS_FD_TABLE_OPEN, index, -errno);
 	const int result = set_filter(table, index, cpu, fd);
 
-	if (result || is_gated(table, event))
+	if (result || starts_without_ring(table, event))
 		return result;
-	return join_ring(table, rs_fd_table_ring_index(table, row, column), index, fd);
+	return join_ring(table, rs_fd_table_slot(table, row, column), index, fd);
 }
 
 static int open_cell(struct rs_fd_table *table, size_t row, size_t column, unsigned int which)
@@ -384,7 +384,7 @@ int rs_fd_table_hold_rings(struct rs_fd_table *table)
 			       hold_column, table);
 }
 
-static int open_gates_of(struct rs_fd_table *table, size_t row, size_t column)
+static int connect_cell(struct rs_fd_table *table, size_t row, size_t column)
 {
 	const struct rs_open_event *cell = rs_fd_table_cell(table, row, column);
 	int result = 0;
@@ -400,28 +400,28 @@ static int open_gates_of(struct rs_fd_table *table, size_t row, size_t column)
 	return result;
 }
 
-int rs_fd_table_open_gates(struct rs_fd_table *table)
+int rs_fd_table_connect_rings(struct rs_fd_table *table)
 {
 	int result = 0;
 
 	for (size_t row = 0; row < table->row_count; row++)
 		for (size_t column = 0; !result && column < table->column_count; column++)
-			result = open_gates_of(table, row, column);
-	table->gated = false;
+			result = connect_cell(table, row, column);
+	table->connects_late = false;
 	return result;
 }
 
-static int release_place(void *context, size_t place)
+static int release_slot(void *context, size_t slot)
 {
 	struct rs_fd_table *table = context;
 
 	if (table->config->scope->per_thread)
-		close_cell(table, place, 0);
+		close_cell(table, slot, 0);
 	else
 		for (size_t row = 0; row < table->row_count; row++)
-			close_cell(table, row, place);
+			close_cell(table, row, slot);
 	for (enum rs_ring_kind kind = 0; kind < RS_RING_KINDS; kind++) {
-		struct rs_fd_table_ring *ring = rs_fd_table_ring(table, place, kind);
+		struct rs_fd_table_ring *ring = rs_fd_table_ring(table, slot, kind);
 
 		if (ring->page)
 			munmap(ring->page, table->page_size + rs_fd_table_ring_size(table, kind));
@@ -432,8 +432,8 @@ static int release_place(void *context, size_t place)
 
 void rs_fd_table_deinit(struct rs_fd_table *table)
 {
-	rs_parallel_for(table->place_count,
-			rs_fd_table_threads(table->row_count * table->column_count), release_place,
+	rs_parallel_for(table->slot_count,
+			rs_fd_table_threads(table->row_count * table->column_count), release_slot,
 			table);
 	for (size_t row = 0; row < table->row_count; row++) {
 		free(table->rows[row].events);

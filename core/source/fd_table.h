@@ -29,7 +29,7 @@ struct rs_fd_table_row {
 struct rs_fd_table_ring {
 	struct perf_event_mmap_page *page; /* NULL until it is mapped */
 	int owner;                         /* the fd that it was mapped through */
-	int holder;                        /* the same, if that event exists for nothing else */
+	int holder; /* the same fd, if we opened it only to map the ring; or -1 */
 };
 
 enum rs_fd_table_step {
@@ -59,16 +59,17 @@ struct rs_fd_table {
 	struct rs_fd_table_row *rows;
 	size_t row_count;
 	size_t row_capacity;
-	/* By place, then by kind. A place is a column or, with --per-thread, a row. */
+	/* By slot, then by kind. There is a slot for each CPU or, with --per-thread, each task. */
 	struct rs_fd_table_ring *rings;
-	size_t place_count;
+	size_t slot_count;
 	struct rs_fd_table_refusal refusal;
 	/*
-	 * Enabling an event misses the copy that a fork is making just then. So a gated fd table
-	 * opens its events enabled and without a ring, and starts them by giving them one: every
-	 * copy writes to the ring of its original. The dummy event is never gated.
+	 * PERF_EVENT_IOC_ENABLE misses a child event that a fork is creating at that moment. So
+	 * when we attach, events are opened enabled but without a ring, and recording starts when
+	 * they are connected to one. That reaches every child event, since it writes to its
+	 * parent's ring. The dummy event is always connected at once.
 	 */
-	bool gated;
+	bool connects_late;
 };
 
 /*
@@ -85,8 +86,8 @@ int rs_fd_table_add_rings(struct rs_fd_table *table, struct rs_ring_sizes sizes)
 /* Maps the CPUs' rings through events of their own, so that any row can be closed again. */
 int rs_fd_table_hold_rings(struct rs_fd_table *table);
 
-/* Lets the events of a gated fd table write to the held rings. */
-int rs_fd_table_open_gates(struct rs_fd_table *table);
+/* Starts recording if `connects_late`: redirects each event to the ring that is held for it. */
+int rs_fd_table_connect_rings(struct rs_fd_table *table);
 
 /* Opens the only row, its columns in parallel. */
 int rs_fd_table_open_columns(struct rs_fd_table *table);
@@ -99,7 +100,7 @@ int rs_fd_table_open_row(struct rs_fd_table *table, size_t row, bool track);
 void rs_fd_table_close_row(struct rs_fd_table *table, size_t row);
 
 size_t rs_fd_table_ring_size(const struct rs_fd_table *table, enum rs_ring_kind kind);
-/* Whether our own writes could set off enough of this event to wake us again. */
+/* Whether a worker's own writes could hit this tracepoint often enough to wake it again. */
 bool rs_fd_table_would_feed_back(const struct rs_fd_table *table, size_t event);
 /* How many threads are worth starting for work on this many cells. */
 size_t rs_fd_table_threads(size_t cells);
@@ -110,16 +111,15 @@ static inline struct rs_open_event *rs_fd_table_cell(const struct rs_fd_table *t
 	return &table->rows[row].events[column * table->event_count];
 }
 
-static inline size_t rs_fd_table_ring_index(const struct rs_fd_table *table, size_t row,
-					    size_t column)
+static inline size_t rs_fd_table_slot(const struct rs_fd_table *table, size_t row, size_t column)
 {
 	return table->config->scope->per_thread ? row : column;
 }
 
 static inline struct rs_fd_table_ring *rs_fd_table_ring(const struct rs_fd_table *table,
-							size_t place, enum rs_ring_kind kind)
+							size_t slot, enum rs_ring_kind kind)
 {
-	return &table->rings[place * RS_RING_KINDS + kind];
+	return &table->rings[slot * RS_RING_KINDS + kind];
 }
 
 /* A ring's records follow its control page. */
@@ -129,7 +129,7 @@ static inline uint8_t *rs_fd_table_ring_data(const struct rs_fd_table *table,
 	return (uint8_t *)ring->page + table->page_size;
 }
 
-/* An upper bound, but for call chains and tracepoint fields of unusual length. */
+/* An estimate of the largest sample. Very long call chains or tracepoint fields exceed it. */
 static inline uint64_t rs_sample_size(const struct perf_event_attr *attr)
 {
 	return 512 + (attr->sample_type & PERF_SAMPLE_STACK_USER ? attr->sample_stack_user : 0);

@@ -6,7 +6,7 @@
 #define MOST_NAMED_WORKERS 64
 #define FIRST_PID_NAMESPACE 0xeffffffc /* its inode number, on every kernel */
 
-/* Filters and the names of io-wq threads have the ids of the first namespace. */
+/* Filters and io-wq thread names use the initial PID namespace's ids, which we know only there. */
 static bool knows_own_ids(void)
 {
 	struct stat namespace;

@@ -4,7 +4,7 @@
 
 #include "core/source/kernel.h"
 
-/* Appends a filter that passes what `filter` (or NULL) does, but nothing of ours on `cpu`. */
+/* Appends `filter`, which may be NULL, extended to reject the recorder's threads on `cpu`. */
 void rs_filter_without_us(struct rs_buffer *out, const char *filter,
 			  const struct rs_kernel_source_config *config, int cpu);
 

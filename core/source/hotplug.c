@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-/* The folder goes with its CPU and comes back under a new inode number. 0 while it is away. */
-static uint64_t incarnation_of(int cpu)
+/* sysfs gives this folder a new inode each time the CPU comes online. 0 while it is offline. */
+static uint64_t topology_inode(int cpu)
 {
 	struct stat status;
 	char path[64];
@@ -49,13 +49,13 @@ int rs_hotplug_init(struct rs_hotplug *hotplug, const struct rs_plan *plan, bool
 		rs_cpus_read(&hotplug->absent, RS_SYSFS, "cpu/possible");
 		rs_cpumask_subtract(&hotplug->absent, &plan->monitored);
 	}
-	/* An event that belongs to a task outlasts its CPU's absence. */
+	/* Only CPU-wide events end when their CPU goes offline. A task's events resume. */
 	for (int cpu = -1; cpu_wide && (cpu = rs_cpumask_next(&plan->monitored, cpu)) >= 0;) {
-		struct rs_map_entry *entry = rs_map_insert(&hotplug->incarnations, (uint64_t)cpu);
+		struct rs_map_entry *entry = rs_map_insert(&hotplug->inodes, (uint64_t)cpu);
 
 		if (!entry)
 			return -ENOMEM;
-		entry->number = incarnation_of(cpu);
+		entry->number = topology_inode(cpu);
 	}
 	return read_activity(&hotplug->absent, &hotplug->activity);
 }
@@ -64,8 +64,8 @@ void rs_hotplug_check(struct rs_hotplug *hotplug)
 {
 	struct rs_map activity = { 0 };
 
-	rs_map_for_each (first, &hotplug->incarnations)
-		if (incarnation_of((int)first->key) != first->number)
+	rs_map_for_each (first, &hotplug->inodes)
+		if (topology_inode((int)first->key) != first->number)
 			rs_cpumask_add(&hotplug->uncovered, (int)first->key);
 	if (!read_activity(&hotplug->absent, &activity)) {
 		rs_map_for_each (now, &activity) {
@@ -81,6 +81,6 @@ void rs_hotplug_check(struct rs_hotplug *hotplug)
 
 void rs_hotplug_deinit(struct rs_hotplug *hotplug)
 {
-	rs_map_deinit(&hotplug->incarnations);
+	rs_map_deinit(&hotplug->inodes);
 	rs_map_deinit(&hotplug->activity);
 }

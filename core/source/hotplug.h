@@ -1,4 +1,4 @@
-/* Notices the CPUs on which hotplug has left a gap, without disturbing any CPU. */
+/* Finds the CPUs that went unrecorded because of hotplug. It sends no interrupt to any CPU. */
 #ifndef RS_SOURCE_HOTPLUG_H
 #define RS_SOURCE_HOTPLUG_H
 
@@ -7,9 +7,9 @@
 
 /* Zeroed means that nothing is watched. */
 struct rs_hotplug {
-	struct rs_map incarnations; /* of each CPU whose events end if it goes offline */
-	struct rs_cpumask absent;   /* offline at the start, and so without events */
-	struct rs_map activity;     /* of each of those, at the start */
+	struct rs_map inodes;     /* by CPU: its sysfs topology folder's, at the start */
+	struct rs_cpumask absent; /* offline at the start, and so without events */
+	struct rs_map activity;   /* by absent CPU: its soft interrupts, at the start */
 	struct rs_cpumask uncovered;
 };
 

@@ -6,10 +6,10 @@
 
 #include <sys/ioctl.h>
 
-enum turn {
-	TURN_NONE, /* as it was opened */
-	TURN_ON,
-	TURN_OFF,
+enum event_state {
+	STATE_AS_OPENED,
+	STATE_ON,
+	STATE_OFF,
 };
 
 struct kernel_source {
@@ -18,9 +18,9 @@ struct kernel_source {
 	struct rs_event_scope scope;
 	struct rs_fd_table table;
 	struct rs_hotplug hotplug;
-	size_t *ring_index; /* in source.rings, by place and then by kind */
-	int *fds;           /* of all the rings */
-	enum turn *turns;   /* the last, for each event */
+	size_t *ring_index;       /* in source.rings, by slot and then by kind */
+	int *fds;                 /* of all the rings */
+	enum event_state *states; /* what `enable` last set, for each event */
 };
 
 static struct kernel_source *kernel_of(const struct rs_source *source)
@@ -46,10 +46,10 @@ static const struct rs_open_event *cell_at(const struct rs_fd_table *table, size
 static size_t ring_of(const struct kernel_source *kernel, size_t cell, size_t event)
 {
 	const struct rs_fd_table *table = &kernel->table;
-	const size_t place = rs_fd_table_ring_index(table, cell / table->column_count,
-						    cell % table->column_count);
+	const size_t slot =
+		rs_fd_table_slot(table, cell / table->column_count, cell % table->column_count);
 
-	return kernel->ring_index[place * RS_RING_KINDS + event_at(kernel, event)->ring];
+	return kernel->ring_index[slot * RS_RING_KINDS + event_at(kernel, event)->ring];
 }
 
 static int describe_event(const struct kernel_source *kernel, size_t index,
@@ -90,30 +90,31 @@ static int describe(struct rs_source *source, struct rs_header *header,
 	return rs_events_describe(kernel->config.events, header, error);
 }
 
-/* A leader goes on after its members and off before them, so that a group counts as one. */
-static int turn_cell(const struct kernel_source *kernel, size_t cell, enum turn turn)
+/* A leader is enabled after its members and disabled before them, so that they count together. */
+static int apply_state_to_cell(const struct kernel_source *kernel, size_t cell,
+			       enum event_state state)
 {
 	const struct rs_fd_table *table = &kernel->table;
 	const unsigned long request =
-		turn == TURN_ON ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
+		state == STATE_ON ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
 
 	for (size_t i = 0; i < table->event_count; i++) {
-		const size_t index = turn == TURN_ON ? table->event_count - 1 - i : i;
+		const size_t index = state == STATE_ON ? table->event_count - 1 - i : i;
 		const int fd = cell_at(table, cell)[index].fd;
 
-		if (fd >= 0 && kernel->turns[index] == turn && ioctl(fd, request, 0))
+		if (fd >= 0 && kernel->states[index] == state && ioctl(fd, request, 0))
 			return -errno;
 	}
 	return 0;
 }
 
-/* On one thread: others would be recorded, and would queue behind a flood of events. */
-static int turn_all(const struct kernel_source *kernel, enum turn turn)
+/* Not in parallel: helper threads would be recorded, and a flood of events would delay them. */
+static int apply_state(const struct kernel_source *kernel, enum event_state state)
 {
 	int result = 0;
 
 	for (size_t cell = 0; !result && cell < cell_count(&kernel->table); cell++)
-		result = turn_cell(kernel, cell, turn);
+		result = apply_state_to_cell(kernel, cell, state);
 	return result;
 }
 
@@ -133,26 +134,27 @@ static int track(struct rs_source *source, bool on)
 static int enable(struct rs_source *source, const char *name, bool on)
 {
 	struct kernel_source *kernel = kernel_of(source);
-	const enum turn turn = on ? TURN_ON : TURN_OFF;
+	const enum event_state state = on ? STATE_ON : STATE_OFF;
 	bool any = false;
 
 	for (size_t i = 0; i < kernel->table.event_count; i++) {
 		if (name ? !strcmp(event_at(kernel, i)->name, name) : i != kernel->table.dummy) {
-			kernel->turns[i] = turn;
+			kernel->states[i] = state;
 			any = true;
 		}
 	}
-	const int result = any ? turn_all(kernel, turn) : -ENOENT;
+	const int result = any ? apply_state(kernel, state) : -ENOENT;
 
-	return !result && on && kernel->table.gated ? rs_fd_table_open_gates(&kernel->table)
-						    : result;
+	return !result && on && kernel->table.connects_late
+		       ? rs_fd_table_connect_rings(&kernel->table)
+		       : result;
 }
 
 static int repeat(struct rs_source *source)
 {
-	const int result = turn_all(kernel_of(source), TURN_OFF);
+	const int result = apply_state(kernel_of(source), STATE_OFF);
 
-	return result ? result : turn_all(kernel_of(source), TURN_ON);
+	return result ? result : apply_state(kernel_of(source), STATE_ON);
 }
 
 /* Finds the loss of the event `id`, which is at `position` in its group, in what read() gave. */
@@ -235,7 +237,7 @@ static void destroy(struct rs_source *source)
 	free(kernel->source.rings);
 	free(kernel->ring_index);
 	free(kernel->fds);
-	free(kernel->turns);
+	free(kernel->states);
 	free(kernel);
 }
 
@@ -249,29 +251,29 @@ static const struct rs_source_ops kernel_ops = {
 	.destroy = destroy,
 };
 
-/* The rings of tasks are dealt round. */
-static size_t worker_of(const struct rs_plan *plan, size_t place, int cpu)
+/* With --per-thread, rings go to the workers in turn. */
+static size_t worker_of(const struct rs_plan *plan, size_t slot, int cpu)
 {
 	size_t worker = 0;
 
 	if (cpu < 0)
-		return place % plan->worker_count;
+		return slot % plan->worker_count;
 	while (!rs_cpumask_has(&plan->workers[worker].monitored, cpu))
 		worker++;
 	return worker;
 }
 
 /* Lists the ring, with its fds put at `fds`, unless no event writes to it. Returns their count. */
-static size_t publish_ring(struct kernel_source *kernel, size_t place, enum rs_ring_kind kind,
+static size_t publish_ring(struct kernel_source *kernel, size_t slot, enum rs_ring_kind kind,
 			   int *fds)
 {
 	const struct rs_fd_table *table = &kernel->table;
-	const struct rs_fd_table_ring *mapped = rs_fd_table_ring(table, place, kind);
+	const struct rs_fd_table_ring *mapped = rs_fd_table_ring(table, slot, kind);
 	const bool per_thread = kernel->scope.per_thread;
-	const size_t column = per_thread ? 0 : place;
+	const size_t column = per_thread ? 0 : slot;
 	struct rs_source_ring ring = { .kind = kind, .cpu = table->cpus[column], .fds = fds };
 
-	for (size_t row = per_thread ? place : 0; row < (per_thread ? place + 1 : table->row_count);
+	for (size_t row = per_thread ? slot : 0; row < (per_thread ? slot + 1 : table->row_count);
 	     row++) {
 		for (size_t i = 0; i < table->event_count; i++) {
 			const struct rs_open_event *event =
@@ -286,17 +288,17 @@ static size_t publish_ring(struct kernel_source *kernel, size_t place, enum rs_r
 	}
 	if (!ring.fd_count)
 		return 0;
-	/* A gated event has no ring to poll yet. The task rings tell when the targets have gone. */
-	if (table->gated && kind != RS_RING_TASKS) {
+	/* An event with no ring yet cannot be polled. The task rings report the targets' exit. */
+	if (table->connects_late && kind != RS_RING_TASKS) {
 		fds[0] = mapped->holder;
 		ring.fd_count = 1;
 		ring.outlives_tasks = true;
 	}
-	ring.worker = worker_of(kernel->config.plan, place, ring.cpu);
+	ring.worker = worker_of(kernel->config.plan, slot, ring.cpu);
 	ring.page = mapped->page;
 	ring.data = rs_fd_table_ring_data(table, mapped);
 	ring.size = rs_fd_table_ring_size(table, kind);
-	kernel->ring_index[place * RS_RING_KINDS + kind] = kernel->source.ring_count;
+	kernel->ring_index[slot * RS_RING_KINDS + kind] = kernel->source.ring_count;
 	kernel->source.rings[kernel->source.ring_count++] = ring;
 	return ring.fd_count;
 }
@@ -304,15 +306,15 @@ static size_t publish_ring(struct kernel_source *kernel, size_t place, enum rs_r
 static int publish_rings(struct kernel_source *kernel)
 {
 	const struct rs_fd_table *table = &kernel->table;
-	const size_t most = table->place_count * RS_RING_KINDS;
+	const size_t most = table->slot_count * RS_RING_KINDS;
 
 	if (!most)
 		return -ENODEV;
 	kernel->source.rings = calloc(most, sizeof(*kernel->source.rings));
 	kernel->ring_index = calloc(most, sizeof(*kernel->ring_index));
 	kernel->fds = calloc(cell_count(table) * table->event_count, sizeof(*kernel->fds));
-	kernel->turns = calloc(table->event_count, sizeof(*kernel->turns));
-	if (!kernel->source.rings || !kernel->ring_index || !kernel->fds || !kernel->turns)
+	kernel->states = calloc(table->event_count, sizeof(*kernel->states));
+	if (!kernel->source.rings || !kernel->ring_index || !kernel->fds || !kernel->states)
 		return -ENOMEM;
 	for (size_t i = 0, used = 0; i < most; i++)
 		used += publish_ring(kernel, i / RS_RING_KINDS, i % RS_RING_KINDS,

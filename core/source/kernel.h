@@ -15,7 +15,7 @@ struct rs_kernel_source_config {
 	const pid_t *worker_tids; /* one for each worker, for --exclude-perf */
 	uint64_t ring_size;       /* of sample rings; 0 for a default that shrinks to fit */
 	uint64_t most_watermark;  /* wake no later than after this many bytes; 0 for no bound */
-	bool tasks_can_wait;      /* nothing needs a task record while its process still lives */
+	bool tasks_can_wait;      /* no binaries are copied, so task rings need not wake at once */
 	const struct rs_notices *notices;
 };
 
@@ -26,7 +26,7 @@ int rs_target_scope(const struct rs_target *target, bool has_workload, bool star
 /* Raises the soft fd limit to the hard one. Call it after the workload is forked. */
 void rs_raise_fd_limit(void);
 
-/* The events record nothing yet, unless attaching needed the dummy event on. */
+/* No samples are recorded yet. When attaching, the dummy event is already enabled. */
 int rs_kernel_source_create(const struct rs_kernel_source_config *config, struct rs_source **source,
 			    struct ringspool_error *error);
 

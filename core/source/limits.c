@@ -74,8 +74,8 @@ uint64_t rs_rings_total(const struct rs_ring_demand *demand, const struct rs_mem
 {
 	const uint64_t page = limits->page;
 
-	return demand->places * (demand->sample_rings * (sizes.samples + page) + sizes.tasks +
-				 page + demand->trigger_rings * 2 * page);
+	return demand->cpus_or_tasks * (demand->sample_rings * (sizes.samples + page) +
+					sizes.tasks + page + demand->trigger_rings * 2 * page);
 }
 
 static uint64_t task_ring_beside(uint64_t samples)
@@ -83,7 +83,7 @@ static uint64_t task_ring_beside(uint64_t samples)
 	return rs_min(samples / 8, TASK_RING_MOST);
 }
 
-/* The task ring gives way first, by half, so that a near miss does not halve the samples'. */
+/* Halves the task ring first, so that missing a limit narrowly does not halve the sample ring. */
 static bool step_down(const struct rs_ring_demand *demand, uint64_t page,
 		      struct rs_ring_sizes *sizes)
 {
@@ -125,8 +125,9 @@ static uint64_t lockable(const struct rs_memory_limits *limits)
 }
 
 /*
- * The kernel charges the shared allowance first. A second recorder has a memlock of its own, and
- * whatever that lacks of the smallest rings has to be left in the allowance.
+ * What we may lock and still let a second recorder start. The kernel charges the user's shared
+ * allowance first. The second recorder has its own RLIMIT_MEMLOCK, so we leave it only the part of
+ * the smallest rings that does not fit there.
  */
 static uint64_t lockable_beside_another(const struct rs_ring_demand *demand,
 					const struct rs_memory_limits *limits)
@@ -210,7 +211,7 @@ bool rs_io_urings_fit(uint64_t bytes)
 	return fd >= 0 || errno != ENOMEM;
 }
 
-/* Each doubling of a table that threads share waits for an RCU grace period: grow it once. */
+/* The kernel waits for an RCU grace period each time it doubles a shared fd table. Grow it once. */
 static void grow_fd_table(uint64_t size)
 {
 	RS_AUTO_CLOSE int any = open("/", O_PATH | O_CLOEXEC);

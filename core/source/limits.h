@@ -13,15 +13,18 @@
 struct rs_memory_limits {
 	uint64_t page;
 	uint64_t installed;
-	bool unlimited;   /* the kernel does not hold us to the next two */
+	bool unlimited;   /* the kernel ignores the next two limits for us */
 	uint64_t shared;  /* perf_event_mlock_kb for each CPU: used first, by all of one user */
 	uint64_t memlock; /* RLIMIT_MEMLOCK: for the rest, in each process */
 	uint64_t pinned;  /* the part of `memlock` that this process has used */
 };
 
 struct rs_ring_demand {
-	size_t places;       /* CPUs, or tasks */
-	size_t sample_rings; /* at each place */
+	union {
+		size_t cpus_or_tasks; /* that have rings of their own */
+		size_t places;
+	};
+	size_t sample_rings; /* for each of them */
 	size_t trigger_rings;
 	uint64_t asked;          /* -m, or 0 */
 	uint64_t largest_sample; /* roughly */
@@ -53,7 +56,7 @@ bool rs_rings_shrink(const struct rs_ring_demand *demand, const struct rs_memory
 int rs_rings_refused(const struct rs_ring_demand *demand, const struct rs_memory_limits *limits,
 		     struct rs_ring_sizes sizes, int code, struct ringspool_error *error);
 
-/* Whether this user could now set up io_urings that lock about `bytes`, limits aside. */
+/* Whether this user's locked memory has room now for io_urings of about `bytes`. */
 bool rs_io_urings_fit(uint64_t bytes);
 
 /* Makes room for `count` more fds, or says how many are needed. */

@@ -9,8 +9,8 @@
 #define LATER_FDS_PER_WORKER 2
 #define LATER_FDS 25
 #define IO_URING_PAGES 4
-/* Rings smaller than this lose too much to be worth another recorder's io_uring. */
-#define COURTEOUS_RING_LEAST (64 * RS_KIB)
+/* Rings do not shrink below this for other programs' io_urings: they would lose too much. */
+#define LEAST_RING_BESIDE_IO_URINGS (64 * RS_KIB)
 
 /* Not a negative errno: the fd table is to be emptied and filled again. */
 #define START_OVER 1
@@ -30,7 +30,7 @@ static struct rs_ring_demand demand_of(const struct rs_fd_table *table)
 	const struct rs_events *events = table->config->events;
 	bool used[RS_RING_KINDS] = { false };
 	struct rs_ring_demand demand = {
-		.places = rs_fd_table_ring_index(table, table->row_count, table->column_count),
+		.cpus_or_tasks = rs_fd_table_slot(table, table->row_count, table->column_count),
 		.asked = table->config->ring_size,
 	};
 
@@ -146,14 +146,14 @@ static bool make_room_for_io_urings(struct setup *setup)
 {
 	const uint64_t theirs =
 		setup->config->plan->worker_count * IO_URING_PAGES * setup->limits.page;
-	const uint64_t both = 3 * theirs; /* ours, theirs, and the trial's, which is freed late */
+	const uint64_t both = 3 * theirs; /* ours, theirs, and our test one, which is freed late */
 
 	if (setup->limits.unlimited || setup->demand.asked || setup->limits.memlock <= both)
 		return false;
 	const uint64_t room = setup->limits.memlock - both;
 
 	return rs_min(mapped_total(setup), setup->limits.shared) > room &&
-	       !rs_io_urings_fit(theirs) && shrink_to(setup, room, COURTEOUS_RING_LEAST);
+	       !rs_io_urings_fit(theirs) && shrink_to(setup, room, LEAST_RING_BESIDE_IO_URINGS);
 }
 
 static int try_once(struct setup *setup)
@@ -175,7 +175,7 @@ static int try_once(struct setup *setup)
 		return rs_fail(setup->error, -ENOMEM,
 			       "%zu rings of %s would take more than half of this machine's %s. "
 			       "Use a smaller -m.",
-			       setup->demand.places * setup->demand.sample_rings,
+			       setup->demand.cpus_or_tasks * setup->demand.sample_rings,
 			       rs_format_size(sizes.samples).text,
 			       rs_format_size(setup->limits.installed).text);
 	result = rs_fd_table_add_rings(table, sizes);

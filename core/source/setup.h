@@ -1,4 +1,4 @@
-/* Fills a fd table, giving up features and ring size until the kernel agrees. */
+/* Opens all events and maps their rings, dropping features or ring size that the kernel refuses. */
 #ifndef RS_SOURCE_SETUP_H
 #define RS_SOURCE_SETUP_H
 

@@ -11,10 +11,11 @@ struct rs_source_ring {
 	struct perf_event_mmap_page *page;
 	uint8_t *data;
 	size_t size; /* a power of two */
-	/* Each wakes when the ring does, until its task has gone and it reports POLLHUP. */
+	/* Poll any one of these for the ring's wake-ups. An fd reports POLLHUP once its task exits.
+	 */
 	const int *fds;
 	size_t fd_count;
-	bool outlives_tasks; /* its one fd belongs to no target, and never hangs up */
+	bool outlives_tasks; /* there is one fd, on the recorder itself, so it never hangs up */
 	uint64_t id;         /* of one event that writes here */
 };
 
@@ -27,16 +28,22 @@ struct rs_source_loss {
 
 struct rs_source;
 
-/* For the main thread alone. Those that return int give 0 or a negative errno. */
+/*
+ * Any thread may call `track`, `enable` and `repeat`, but the caller must serialize the three with
+ * a lock. The others are for the thread that runs the session, and may overlap with those three,
+ * except for `destroy`. Operations that return int give 0 or a negative errno.
+ */
 struct rs_source_ops {
 	/* Adds the recorded events, with their ids, and the features that follow from them. */
 	int (*describe)(struct rs_source *source, struct rs_header *header,
 			struct ringspool_error *error);
-	/* Turns the dummy event on or off. */
+	/* Enables or disables the dummy event, which writes the task and mapping records. */
 	int (*track)(struct rs_source *source, bool on);
-	/* Turns the named event (-ENOENT if there is none), or with NULL all but the dummy. */
+	/* Enables or disables the named event (-ENOENT if unknown). NULL means all but the dummy.
+	 */
 	int (*enable)(struct rs_source *source, const char *name, bool on);
-	/* Turns each event again as `enable` last did. May be NULL. */
+	/* Repeats the last `enable` of each event, for threads that were forking then. May be NULL.
+	 */
 	int (*repeat)(struct rs_source *source);
 	/* Visits each event that lost anything. -EOPNOTSUPP if the kernel keeps no such count. */
 	int (*read_loss)(struct rs_source *source,

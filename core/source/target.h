@@ -1,4 +1,4 @@
-/* Whom to record. Zeroed means the command that we start. */
+/* What to record. Zeroed means the command that we start. */
 #ifndef RS_SOURCE_TARGET_H
 #define RS_SOURCE_TARGET_H
 

@@ -11,7 +11,7 @@ int rs_target_check(const struct rs_target *target, struct ringspool_error *erro
 /* Adds each thread to `threads`, a map from tid to pid. Gives 0 or -ENOMEM. */
 int rs_target_list(const struct rs_target *target, struct rs_map *threads);
 
-/* Whether the thread waits in a way that the making of a new task never does. */
+/* Whether the thread is neither running nor in uninterruptible sleep, and so not inside a fork. */
 bool rs_thread_is_asleep(pid_t tid);
 
 #endif

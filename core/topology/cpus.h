@@ -18,10 +18,10 @@ enum rs_cpu_domain {
 bool rs_cpus_read(struct rs_cpumask *mask, const char *sysfs, const char *name_format, ...)
 	RS_PRINTF(3, 4);
 
-/* Where sysfs is hidden, the CPUs that we may run on stand in. */
+/* Without sysfs, it gives the CPUs that we may run on. */
 void rs_cpus_online(struct rs_cpumask *online, const char *sysfs);
 
-/* The online CPUs that share a domain with `cpu`. What sysfs does not divide is one domain. */
+/* The online CPUs that share a domain with `cpu`. All, if sysfs does not say. */
 void rs_cpus_sharing(struct rs_cpumask *sharing, const char *sysfs, enum rs_cpu_domain domain,
 		     int cpu);
 

@@ -6,7 +6,7 @@
 
 struct rs_worker_plan {
 	struct rs_cpumask monitored;
-	struct rs_cpumask affinity; /* never empty, and within our own confinement */
+	struct rs_cpumask affinity; /* never empty, and within the recorder's own affinity */
 };
 
 struct rs_plan {

@@ -14,7 +14,9 @@ static struct rs_memory_limits usual_limits(size_t cpus, uint64_t page)
 
 static struct rs_ring_demand usual_demand(size_t cpus)
 {
-	return (struct rs_ring_demand){ .places = cpus, .sample_rings = 1, .largest_sample = 512 };
+	return (struct rs_ring_demand){ .cpus_or_tasks = cpus,
+					.sample_rings = 1,
+					.largest_sample = 512 };
 }
 
 Test(limits, default_rings_keep_the_stated_bound)

@@ -2,8 +2,8 @@
 
 #include "core/base/files.h"
 #include "core/base/units.h"
+#include "core/events/test_open.h"
 #include "core/events/tracefs.h"
-#include "core/events/trial.h"
 #include "core/output/io_probe.h"
 #include "core/source/kernel.h"
 #include "core/source/limits.h"
@@ -58,7 +58,7 @@ static struct perf_event_attr user_clock(void)
 /* On ourselves, or on the whole CPU that we are on. */
 static int try_event(struct perf_event_attr attr, bool cpu_wide)
 {
-	return cpu_wide ? rs_trial_on(attr, -1, sched_getcpu()) : rs_trial_on(attr, 0, -1);
+	return cpu_wide ? rs_test_open_on(attr, -1, sched_getcpu()) : rs_test_open_on(attr, 0, -1);
 }
 
 /* `needed` is the highest perf_event_paranoid that allows the thing. */
@@ -138,7 +138,7 @@ static void check_tracepoints(struct findings *findings)
 			 "with their fields, as in -e sched:sched_switch");
 }
 
-/* Of a function, since some kernels list per-CPU variables first, whose addresses start at 0. */
+/* Reads a function's address: some kernels list per-CPU variables first, and those start at 0. */
 static bool read_kernel_address(uint64_t *address)
 {
 	FILE *symbols = fopen("/proc/kallsyms", "re");
@@ -253,7 +253,7 @@ static void check_locked_memory(struct finding *finding)
 		conclude(finding, false, "it needs " AN_EVENT);
 		return;
 	}
-	if (try_rings(&size, &demand.places, &error)) {
+	if (try_rings(&size, &demand.cpus_or_tasks, &error)) {
 		finding->essential = true;
 		conclude(finding, false, "%s", error.message);
 		return;
@@ -264,7 +264,7 @@ static void check_locked_memory(struct finding *finding)
 
 	if (size >= best.samples) {
 		conclude(finding, true, "a ring of %s on each of %zu CPUs",
-			 rs_format_size(size).text, demand.places);
+			 rs_format_size(size).text, demand.cpus_or_tasks);
 		return;
 	}
 	conclude(finding, false, "rings shrink from %s to %s, and lose samples sooner",
@@ -311,7 +311,7 @@ static void judge_directory(struct finding *finding, int code, const char *direc
 	}
 	conclude(finding, false, "cannot write in %s: %s. Name another folder", directory,
 		 strerror(-code));
-	/* Only a name that single quotes can hold. */
+	/* The command quotes the name, so the name must hold no single quote. */
 	if (code == -ENOENT && *directory && !strchr(directory, '\'') && access(directory, F_OK))
 		suggest(finding, "mkdir -p -- '%s'", directory);
 }

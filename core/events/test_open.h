@@ -1,6 +1,6 @@
 /* Finds out what the kernel objects to, by opening variants of an attr and closing them at once. */
-#ifndef RS_EVENTS_TRIAL_H
-#define RS_EVENTS_TRIAL_H
+#ifndef RS_EVENTS_TEST_OPEN_H
+#define RS_EVENTS_TEST_OPEN_H
 
 #include "core/events/events.h"
 #include "core/events/privileges.h"
@@ -13,14 +13,14 @@ struct rs_refusal {
 	int code;
 };
 
-/* `pid` and `cpu` are as for perf_event_open. Each trial gives 0 or the negative errno. */
-int rs_trial_on(struct perf_event_attr attr, pid_t pid, int cpu);
+/* `pid` and `cpu` are as for perf_event_open. Each function gives 0 or the negative errno. */
+int rs_test_open_on(struct perf_event_attr attr, pid_t pid, int cpu);
 
 /* Opens `attr` in the refused event's place, but alone, and on ourselves or on one whole CPU. */
-int rs_trial(const struct rs_refusal *refusal, struct perf_event_attr attr);
+int rs_test_open(const struct rs_refusal *refusal, struct perf_event_attr attr);
 
 /* Opens the plainest event there is, on ourselves, with the bits of `extra` added. */
-int rs_trial_plain(const struct perf_event_attr *extra);
+int rs_test_open_plain(const struct perf_event_attr *extra);
 
 /* Here `bits` is a mask in the shape of an attr. */
 bool rs_attr_has_any(const struct perf_event_attr *attr, const struct perf_event_attr *bits);

@@ -1,9 +1,9 @@
-#include "core/events/trial.h"
+#include "core/events/test_open.h"
 
 #include <sched.h>
 #include <sys/syscall.h>
 
-int rs_trial_on(struct perf_event_attr attr, pid_t pid, int cpu)
+int rs_test_open_on(struct perf_event_attr attr, pid_t pid, int cpu)
 {
 	attr.disabled = 1;
 	attr.enable_on_exec = 0;
@@ -13,15 +13,15 @@ int rs_trial_on(struct perf_event_attr attr, pid_t pid, int cpu)
 	return fd < 0 ? -errno : 0;
 }
 
-int rs_trial(const struct rs_refusal *refusal, struct perf_event_attr attr)
+int rs_test_open(const struct rs_refusal *refusal, struct perf_event_attr attr)
 {
 	const struct rs_event *event = refusal->event;
 	const int cpu = event->has_cpus ? rs_cpumask_next(&event->cpus, -1) : sched_getcpu();
 
-	return rs_trial_on(attr, refusal->scope->cpu_wide ? -1 : 0, cpu);
+	return rs_test_open_on(attr, refusal->scope->cpu_wide ? -1 : 0, cpu);
 }
 
-int rs_trial_plain(const struct perf_event_attr *extra)
+int rs_test_open_plain(const struct perf_event_attr *extra)
 {
 	struct perf_event_attr attr = *extra;
 
@@ -29,7 +29,7 @@ int rs_trial_plain(const struct perf_event_attr *extra)
 	attr.type = PERF_TYPE_SOFTWARE;
 	attr.config = PERF_COUNT_SW_DUMMY;
 	attr.exclude_kernel = attr.exclude_hv = 1;
-	return rs_trial_on(attr, 0, -1);
+	return rs_test_open_on(attr, 0, -1);
 }
 
 bool rs_attr_has_any(const struct perf_event_attr *attr, const struct perf_event_attr *bits)
