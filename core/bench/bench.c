@@ -17,7 +17,7 @@
 #define FIRST_PACE 0.95
 #define ABOUT_AS_FAST 0.9
 
-struct series {
+struct bench_run {
 	const struct rs_bench_config *config;
 	struct rs_bench *bench;
 	char folder[PATH_MAX];
@@ -37,39 +37,39 @@ static double per_nanosecond(uint64_t bytes, uint64_t nanoseconds)
  * Under a hypervisor, pages that the guest has not touched lately cost up to ten times more, which
  * would count against buffered writes. So touch as much page cache as a run may use.
  */
-static void warm_page_cache(const struct series *series)
+static void warm_page_cache(const struct bench_run *state)
 {
 	static const uint8_t zeros[64 * RS_KIB];
-	const uint64_t deadline = rs_now(CLOCK_MONOTONIC) + series->config->duration;
-	RS_AUTO_CLOSE int fd = open(series->folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
+	const uint64_t deadline = rs_now(CLOCK_MONOTONIC) + state->config->duration;
+	RS_AUTO_CLOSE int fd = open(state->folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, 0600);
 
-	for (uint64_t size = 0; fd >= 0 && size < series->trial.load.bytes; size += sizeof(zeros))
+	for (uint64_t size = 0; fd >= 0 && size < state->trial.load.bytes; size += sizeof(zeros))
 		if (rs_write_all(fd, zeros, sizeof(zeros)) || rs_now(CLOCK_MONOTONIC) > deadline ||
-		    rs_cancelled(series->config->cancel_fd, NULL))
+		    rs_cancelled(state->config->cancel_fd, NULL))
 			break;
 }
 
 /* `step` counts the row's runs. A rate of 0 is flat out. */
-static int run_trial(struct series *series, unsigned int step, double gb_per_second,
+static int run_trial(struct bench_run *state, unsigned int step, double gb_per_second,
 		     struct rs_trial_result *outcome, struct ringspool_error *error)
 {
-	const struct rs_bench_config *config = series->config;
-	const struct rs_bench_setup *setup = &series->trial.setup;
+	const struct rs_bench_config *config = state->config;
+	const struct rs_bench_setup *setup = &state->trial.setup;
 	const uint64_t steps = 1 + config->loss_steps;
 
 	if (config->progress)
-		config->progress(config->context, (series->bench->row_count - 1) * steps + step,
-				 series->planned_rows * steps);
+		config->progress(config->context, (state->bench->row_count - 1) * steps + step,
+				 state->planned_rows * steps);
 	if (setup->io != RS_IO_STAGED)
-		warm_page_cache(series);
-	series->trial.load.rate = (uint64_t)(gb_per_second * 1e9);
-	const int result = rs_trial_run(&series->trial, outcome, error);
+		warm_page_cache(state);
+	state->trial.load.rate = (uint64_t)(gb_per_second * 1e9);
+	const int result = rs_trial_run(&state->trial, outcome, error);
 
-	rs_remove_tree(AT_FDCWD, series->path);
+	rs_remove_tree(AT_FDCWD, state->path);
 	return result;
 }
 
-/* The pace that a run kept up without loss, which the disk's own pace bounds. */
+/* The rate of a run that lost nothing, but at most the flat-out rate with its final sync. */
 static double lossless_rate(const struct rs_bench_row *row, const struct rs_trial_result *run)
 {
 	const double rate = per_nanosecond(run->counts.bytes_read, run->offer.elapsed);
@@ -80,7 +80,7 @@ static double lossless_rate(const struct rs_bench_row *row, const struct rs_tria
 }
 
 /* Starts just under the flat-out rate, and bisects. */
-static int find_lossless_rate(struct series *series, struct rs_bench_row *row,
+static int find_lossless_rate(struct bench_run *state, struct rs_bench_row *row,
 			      struct ringspool_error *error)
 {
 	double kept = 0, lossy = row->gb_per_second, pace = FIRST_PACE * lossy;
@@ -90,9 +90,9 @@ static int find_lossless_rate(struct series *series, struct rs_bench_row *row,
 		row->setup.source == RS_BENCH_KERNEL ? lossless_rate(row, &row->flat_out) : 0;
 	if (row->lossless_gb_per_second > 0)
 		return 0;
-	for (unsigned int step = 1; step <= series->config->loss_steps; step++) {
+	for (unsigned int step = 1; step <= state->config->loss_steps; step++) {
 		struct rs_trial_result run;
-		const int result = run_trial(series, step, pace, &run, error);
+		const int result = run_trial(state, step, pace, &run, error);
 
 		if (result)
 			return result;
@@ -109,14 +109,14 @@ static int find_lossless_rate(struct series *series, struct rs_bench_row *row,
 	return 0;
 }
 
-static int measure(struct series *series, struct rs_bench_setup setup,
+static int measure(struct bench_run *state, struct rs_bench_setup setup,
 		   struct ringspool_error *error)
 {
-	struct rs_bench_row *row = &series->bench->rows[series->bench->row_count++];
+	struct rs_bench_row *row = &state->bench->rows[state->bench->row_count++];
 	const struct rs_trial_result *run = &row->flat_out;
 
-	row->setup = series->trial.setup = setup;
-	const int result = run_trial(series, 0, 0, &row->flat_out, &row->refusal);
+	row->setup = state->trial.setup = setup;
+	const int result = run_trial(state, 0, 0, &row->flat_out, &row->refusal);
 
 	if (result && run->started) {
 		*error = row->refusal;
@@ -128,68 +128,68 @@ static int measure(struct series *series, struct rs_bench_setup setup,
 	row->gb_per_second = per_nanosecond(run->counts.bytes_read, run->elapsed);
 	row->cpu_seconds_per_gb = (double)run->cpu / (double)run->counts.bytes_read;
 	row->lossless_gb_per_second = NAN;
-	return series->config->loss_steps ? find_lossless_rate(series, row, error) : 0;
+	return state->config->loss_steps ? find_lossless_rate(state, row, error) : 0;
 }
 
-static int measure_paths(struct series *series, enum rs_bench_source source,
+static int measure_paths(struct bench_run *state, enum rs_bench_source source,
 			 struct ringspool_error *error)
 {
-	struct rs_bench_setup setup = { .source = source, .threads = series->threads[0] };
+	struct rs_bench_setup setup = { .source = source, .threads = state->threads[0] };
 	int result = 0;
 
-	for (size_t i = 0; !result && i < series->config->path_count; i++) {
-		setup.io = series->config->paths[i];
-		result = measure(series, setup, error);
+	for (size_t i = 0; !result && i < state->config->path_count; i++) {
+		setup.io = state->config->paths[i];
+		result = measure(state, setup, error);
 	}
 	return result;
 }
 
 /* Varies one thing at a time, from the best of the paths. */
-static int measure_variations(struct series *series, struct ringspool_error *error)
+static int measure_variations(struct bench_run *state, struct ringspool_error *error)
 {
-	const struct rs_bench_config *config = series->config;
+	const struct rs_bench_config *config = state->config;
 	const struct rs_bench_row *best =
-		rs_bench_choose(series->bench->rows, series->bench->row_count);
+		rs_bench_choose(state->bench->rows, state->bench->row_count);
 	int result = 0;
 
 	if (!best)
 		return 0;
 	struct rs_bench_setup setup = best->setup;
 
-	for (size_t i = 1; !result && i < series->threads_count; i++) {
-		setup.threads = series->threads[i];
-		result = measure(series, setup, error);
+	for (size_t i = 1; !result && i < state->threads_count; i++) {
+		setup.threads = state->threads[i];
+		result = measure(state, setup, error);
 	}
 	setup = best->setup;
 	if (setup.io == RS_IO_ZERO_COPY)
 		setup.io = RS_IO_STAGED;
 	for (size_t i = 0; !result && i < config->level_count; i++) {
 		setup.compression_level = config->levels[i];
-		result = measure(series, setup, error);
+		result = measure(state, setup, error);
 	}
 	return result;
 }
 
-static int measure_all(struct series *series, struct ringspool_error *error)
+static int measure_all(struct bench_run *state, struct ringspool_error *error)
 {
-	const struct rs_bench_config *config = series->config;
+	const struct rs_bench_config *config = state->config;
 	const bool both = config->synthetic && config->kernel;
-	struct rs_bench *bench = series->bench;
+	struct rs_bench *bench = state->bench;
 	int result;
 
-	series->planned_rows = config->path_count * (both ? 2 : 1) + series->threads_count - 1 +
-			       config->level_count;
-	if ((result = measure_paths(
-		     series, config->synthetic ? RS_BENCH_SYNTHETIC : RS_BENCH_KERNEL, error)) ||
-	    (result = measure_variations(series, error)))
+	state->planned_rows = config->path_count * (both ? 2 : 1) + state->threads_count - 1 +
+			      config->level_count;
+	if ((result = measure_paths(state, config->synthetic ? RS_BENCH_SYNTHETIC : RS_BENCH_KERNEL,
+				    error)) ||
+	    (result = measure_variations(state, error)))
 		return result;
-	/* Real events are bound by how fast the kernel makes them, so they compare less well. */
+	/* Choose before the kernel's rows: those mostly measure how fast it can make samples. */
 	bench->best = rs_bench_choose(bench->rows, bench->row_count);
 	if (!bench->best) {
 		*error = bench->rows[0].refusal;
 		return error->code;
 	}
-	return both ? measure_paths(series, RS_BENCH_KERNEL, error) : 0;
+	return both ? measure_paths(state, RS_BENCH_KERNEL, error) : 0;
 }
 
 static double score(const struct rs_bench_row *row)
@@ -214,50 +214,49 @@ const struct rs_bench_row *rs_bench_choose(const struct rs_bench_row *rows, size
 }
 
 /* Checks each value of --threads, and drops those that repeat a worker count. */
-static int plan_workers(struct series *series, struct ringspool_error *error)
+static int plan_workers(struct bench_run *state, struct ringspool_error *error)
 {
 	size_t counts[RS_BENCH_MOST_CHOICES];
 
-	for (size_t i = 0; i < series->config->threads_count; i++) {
+	for (size_t i = 0; i < state->config->threads_count; i++) {
 		struct rs_plan plan;
 		const int result =
-			rs_plan_init(&plan, series->config->threads[i], NULL, NULL, error);
+			rs_plan_init(&plan, state->config->threads[i], NULL, NULL, error);
 		size_t earlier = 0;
 
 		if (result)
 			return result;
-		while (earlier < series->threads_count && counts[earlier] != plan.worker_count)
+		while (earlier < state->threads_count && counts[earlier] != plan.worker_count)
 			earlier++;
-		if (earlier == series->threads_count) {
+		if (earlier == state->threads_count) {
 			counts[earlier] = plan.worker_count;
-			series->threads[series->threads_count++] = series->config->threads[i];
+			state->threads[state->threads_count++] = state->config->threads[i];
 		}
-		series->bench->cpus =
-			rs_max(series->bench->cpus, rs_cpumask_count(&plan.monitored));
+		state->bench->cpus = rs_max(state->bench->cpus, rs_cpumask_count(&plan.monitored));
 		rs_plan_deinit(&plan);
 	}
 	return 0;
 }
 
-static uint64_t choose_ring_size(const struct series *series)
+static uint64_t choose_ring_size(const struct bench_run *state)
 {
 	const struct rs_ring_demand demand = {
-		.places = series->bench->cpus,
+		.places = state->bench->cpus,
 		.sample_rings = 1,
-		.largest_sample = series->config->sample_size,
+		.largest_sample = state->config->sample_size,
 	};
 	struct rs_memory_limits limits;
 
-	if (series->config->ring_size)
-		return series->config->ring_size;
+	if (state->config->ring_size)
+		return state->config->ring_size;
 	rs_memory_limits_read(&limits);
 	return rs_rings_choose(&demand, &limits).samples;
 }
 
-static int choose_space(struct series *series, struct ringspool_error *error)
+static int choose_space(struct bench_run *state, struct ringspool_error *error)
 {
-	const char *directory = series->config->directory;
-	struct rs_bench *bench = series->bench;
+	const char *directory = state->config->directory;
+	struct rs_bench *bench = state->bench;
 	const uint64_t rings = bench->ring_size * bench->cpus;
 	struct statvfs disk;
 
@@ -267,7 +266,7 @@ static int choose_space(struct series *series, struct ringspool_error *error)
 	const uint64_t available = (uint64_t)disk.f_bavail * disk.f_frsize;
 	const uint64_t wanted = rs_max(DEFAULT_SPACE, DEFAULT_SPACE_IN_RINGS * rings);
 
-	bench->space = series->config->space;
+	bench->space = state->config->space;
 	if (!bench->space)
 		bench->space = rs_max(RS_BENCH_LEAST_SPACE, rs_min(wanted, available / 2));
 	if (bench->space > available)
@@ -279,56 +278,56 @@ static int choose_space(struct series *series, struct ringspool_error *error)
 	return 0;
 }
 
-static int prepare_trial(struct series *series, struct ringspool_error *error)
+static int prepare_trial(struct bench_run *state, struct ringspool_error *error)
 {
-	const struct rs_bench_config *config = series->config;
-	const uint64_t space = series->bench->space;
+	const struct rs_bench_config *config = state->config;
+	const uint64_t space = state->bench->space;
 	struct rs_io_support support;
-	int result = rs_io_probe(series->folder, &support);
+	int result = rs_io_probe(state->folder, &support);
 
 	if (result)
 		return rs_fail(error, result, "cannot write in %s: %m.", config->directory);
-	snprintf(series->path, sizeof(series->path), "%s/perf.data", series->folder);
-	series->trial = (struct rs_trial){
+	snprintf(state->path, sizeof(state->path), "%s/perf.data", state->folder);
+	state->trial = (struct rs_trial){
 		/* The rest is for the header and padding, so that the cap ends no run. */
 		.load = { .sample_size = config->sample_size,
 			  .bytes = space - space / 8,
 			  .duration = config->duration },
-		.path = series->path,
+		.path = state->path,
 		.space = space,
-		.ring_size = series->bench->ring_size,
+		.ring_size = state->bench->ring_size,
 		/* Synthetic rings could always go straight to the device. Real ones may not. */
 		.no_ring_direct = support.ring_direct != 0,
 		.cancel_fd = config->cancel_fd,
 	};
-	result = rs_affinity_get(&series->trial.cpus);
+	result = rs_affinity_get(&state->trial.cpus);
 	return result ? rs_fail(error, result, "cannot read our CPU affinity: %m.") : 0;
 }
 
 int rs_bench_run(const struct rs_bench_config *config, struct rs_bench *bench,
 		 struct ringspool_error *error)
 {
-	struct series series = { .config = config, .bench = bench };
+	struct bench_run state = { .config = config, .bench = bench };
 
 	memset(bench, 0, sizeof(*bench));
-	int result = plan_workers(&series, error);
+	int result = plan_workers(&state, error);
 
 	if (result)
 		return result;
-	bench->ring_size = choose_ring_size(&series);
-	if ((result = choose_space(&series, error)))
+	bench->ring_size = choose_ring_size(&state);
+	if ((result = choose_space(&state, error)))
 		return result;
-	snprintf(series.folder, sizeof(series.folder), "%s/ringspool-bench-XXXXXX",
+	snprintf(state.folder, sizeof(state.folder), "%s/ringspool-bench-XXXXXX",
 		 config->directory);
-	if (!mkdtemp(series.folder))
+	if (!mkdtemp(state.folder))
 		return rs_fail(error, -errno,
 			       "cannot write in %s: %m. Name a folder on the disk to test.",
 			       config->directory);
-	if (!(result = prepare_trial(&series, error)))
-		result = measure_all(&series, error);
-	const int removal = rs_remove_tree(AT_FDCWD, series.folder);
+	if (!(result = prepare_trial(&state, error)))
+		result = measure_all(&state, error);
+	const int removal = rs_remove_tree(AT_FDCWD, state.folder);
 
 	if (!result && removal)
-		return rs_fail(error, removal, "cannot remove %s: %m.", series.folder);
+		return rs_fail(error, removal, "cannot remove %s: %m.", state.folder);
 	return result;
 }

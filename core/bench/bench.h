@@ -1,4 +1,4 @@
-/* What this machine and one disk can sustain: a series of trials, and the setup to choose. */
+/* What this machine and one disk can sustain: a number of trials, and the setup to choose. */
 #ifndef RS_BENCH_BENCH_H
 #define RS_BENCH_BENCH_H
 
@@ -19,7 +19,7 @@ struct rs_bench_config {
 	bool kernel;
 	enum rs_io_path paths[RS_BENCH_MOST_CHOICES];
 	size_t path_count;
-	/* The first goes with every path. The others, and the levels, go with the fastest. */
+	/* The first is tried with every path; the others, and the levels, with the best path. */
 	const char *threads[RS_BENCH_MOST_CHOICES];
 	size_t threads_count;
 	int levels[RS_BENCH_MOST_CHOICES];
@@ -34,7 +34,7 @@ struct rs_bench_config {
 struct rs_bench_row {
 	struct rs_bench_setup setup;
 	bool measured;
-	struct ringspool_error refusal; /* why not */
+	struct ringspool_error refusal; /* why it was not measured */
 	struct rs_trial_result flat_out;
 	double gb_per_second; /* with the final sync */
 	double cpu_seconds_per_gb;

@@ -13,14 +13,14 @@
 #define SAMPLE_OVERHEAD 256
 
 /* Memory that the processes share with us. */
-struct fault_board {
+struct fault_shared {
 	atomic_bool stopping;
 	struct rs_offer offers[];
 };
 
 static size_t board_size(const struct rs_faults *faults)
 {
-	return sizeof(struct fault_board) + faults->process_count * sizeof(struct rs_offer);
+	return sizeof(struct fault_shared) + faults->process_count * sizeof(struct rs_offer);
 }
 
 int rs_faults_event(struct rs_events *events, const struct rs_load *load,
@@ -50,7 +50,7 @@ static struct rs_offer take_faults(const struct rs_faults *faults, const struct 
 		return offer;
 	madvise(area, BATCH_PAGES * page, MADV_NOHUGEPAGE);
 	for (uint64_t batch;
-	     !faults->board->stopping && (batch = rs_pacer_next(&pacer, offer.samples));) {
+	     !faults->shared->stopping && (batch = rs_pacer_next(&pacer, offer.samples));) {
 		for (size_t i = 0; i < batch; i++)
 			depth[i] += *(volatile uint8_t *)(area + i * page);
 		madvise(area, batch * page, MADV_DONTNEED);
@@ -63,7 +63,7 @@ static struct rs_offer take_faults(const struct rs_faults *faults, const struct 
 static _Noreturn void lead_processes(const struct rs_faults *faults, const struct rs_load *load,
 				     const struct rs_cpumask *cpus, int fd)
 {
-	struct rs_offer *offer = faults->board->offers;
+	struct rs_offer *offer = faults->shared->offers;
 	char go;
 
 	if (TEMP_FAILURE_RETRY(read(fd, &go, 1)) != 1)
@@ -105,15 +105,15 @@ int rs_faults_init(struct rs_faults *faults, const struct rs_load *load,
 		   const struct rs_cpumask *cpus, struct ringspool_error *error)
 {
 	*faults = (struct rs_faults){ .process_count = rs_cpumask_count(cpus) };
-	faults->board = mmap(NULL, board_size(faults), PROT_READ | PROT_WRITE,
-			     MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	if (faults->board == MAP_FAILED)
+	faults->shared = mmap(NULL, board_size(faults), PROT_READ | PROT_WRITE,
+			      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	if (faults->shared == MAP_FAILED)
 		return rs_out_of_memory(error);
 	const int result = fork_leader(faults, load, cpus);
 
 	if (!result)
 		return 0;
-	munmap(faults->board, board_size(faults));
+	munmap(faults->shared, board_size(faults));
 	return rs_fail(error, result, "cannot start the benchmark's workload: %m.");
 }
 
@@ -124,10 +124,10 @@ void rs_faults_release(struct rs_faults *faults)
 
 void rs_faults_deinit(struct rs_faults *faults, struct rs_offer *offer)
 {
-	faults->board->stopping = true;
+	faults->shared->stopping = true;
 	rs_close(&faults->fd);
 	TEMP_FAILURE_RETRY(waitpid(faults->pid, NULL, 0));
 	for (size_t i = 0; i < faults->process_count; i++)
-		rs_offer_add(offer, &faults->board->offers[i]);
-	munmap(faults->board, board_size(faults));
+		rs_offer_add(offer, &faults->shared->offers[i]);
+	munmap(faults->shared, board_size(faults));
 }

@@ -14,7 +14,7 @@ struct rs_faults {
 	pid_t pid; /* the one to attach to; it forks the others */
 	int fd;    /* readable once all have exited */
 	size_t process_count;
-	struct fault_board *board;
+	struct fault_shared *shared;
 };
 
 /* Adds the event whose samples have about the load's size. */
@@ -25,7 +25,7 @@ int rs_faults_event(struct rs_events *events, const struct rs_load *load,
 int rs_faults_init(struct rs_faults *faults, const struct rs_load *load,
 		   const struct rs_cpumask *cpus, struct ringspool_error *error);
 void rs_faults_release(struct rs_faults *faults);
-/* Ends the processes and adds what they did to `offer`. Each takes a few faults beyond those. */
+/* Ends the processes and adds what they did to `offer`. It omits their start-up faults. */
 void rs_faults_deinit(struct rs_faults *faults, struct rs_offer *offer);
 
 #endif

@@ -12,10 +12,10 @@ struct rs_load {
 	uint64_t duration; /* nanoseconds */
 };
 
-/* What producers did. */
+/* The load that the producers offered. */
 struct rs_offer {
-	uint64_t samples; /* lost ones too */
-	uint64_t lost;    /* if the producers are the ones who count them */
+	uint64_t samples; /* including lost ones */
+	uint64_t lost;    /* counted by synthetic producers only */
 	uint64_t elapsed; /* nanoseconds, of the slowest */
 	uint64_t own_cpu; /* nanoseconds of this process's CPU time */
 };

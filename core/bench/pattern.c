@@ -93,7 +93,7 @@ void rs_pattern_fill(void *ring, size_t ring_size, uint32_t sample_size, int cpu
 			.header = { PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER,
 				    (uint16_t)sample_size },
 			.id = id,
-			.seal = checksum(stack, valid, cpu),
+			.check = checksum(stack, valid, cpu),
 			.pid = pid,
 			.tid = pid,
 			.cpu = (uint32_t)cpu,

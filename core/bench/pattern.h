@@ -1,6 +1,6 @@
 /*
  * Synthetic samples: stack dumps that are numbered and carry a checksum. All have one size, a power
- * of two, so a ring is filled once and each later lap changes only the stamps.
+ * of two, so a ring is filled once and each later lap changes only numbers and times.
  */
 #ifndef RS_BENCH_PATTERN_H
 #define RS_BENCH_PATTERN_H
@@ -13,7 +13,7 @@
 struct rs_pattern_sample {
 	struct perf_event_header header;
 	uint64_t id;
-	uint64_t seal; /* the ip: the checksum of the stack, plus `number` and `time` */
+	uint64_t check; /* the ip: the checksum of the stack, plus `number` and `time` */
 	int32_t pid;
 	int32_t tid;
 	uint64_t time;
@@ -32,7 +32,7 @@ void rs_pattern_fill(void *ring, size_t ring_size, uint32_t sample_size, int cpu
 static inline void rs_pattern_stamp(struct rs_pattern_sample *sample, uint64_t number,
 				    uint64_t time)
 {
-	sample->seal += number + time - sample->number - sample->time;
+	sample->check += number + time - sample->number - sample->time;
 	sample->number = number;
 	sample->time = time;
 }

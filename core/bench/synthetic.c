@@ -11,13 +11,13 @@
 #define EVENT_NAME "synthetic"
 #define LEAST_NAP (RS_MILLISECOND / 20)
 #define MOST_NAP (2 * RS_MILLISECOND)
-/* Bytes that come again sooner than this would compress to nothing. */
+/* Data that repeats within this distance would compress to almost nothing. */
 #define COMPRESSOR_WINDOW (8 * RS_MIB)
 
 struct producer {
 	struct synthetic_source *source;
 	struct rs_source_ring *ring;
-	uint8_t *stock; /* samples to copy into the ring, or NULL if they stay there */
+	uint8_t *prepared; /* samples to copy into the ring, or NULL if they stay there */
 	int wake_fd;
 	pthread_t thread;
 	bool running;
@@ -64,8 +64,8 @@ static void publish(struct producer *producer, uint64_t count)
 	for (uint64_t i = 0; i < count; i++, head += sample_size) {
 		void *sample = ring->data + (head & (ring->size - 1));
 
-		if (producer->stock)
-			memcpy(sample, producer->stock + head % COMPRESSOR_WINDOW, sample_size);
+		if (producer->prepared)
+			memcpy(sample, producer->prepared + head % COMPRESSOR_WINDOW, sample_size);
 		rs_pattern_stamp(sample, producer->offer.samples++, producer->last_time++);
 	}
 	/* Pairs with the worker's load of data_head: the stamps are there before it looks. */
@@ -74,7 +74,7 @@ static void publish(struct producer *producer, uint64_t count)
 		eventfd_write(producer->wake_fd, 1);
 }
 
-/* Nothing tells us that data_tail moved. Look as seldom as keeps the ring from running dry. */
+/* There is no wake-up when data_tail moves, so poll, just often enough to keep the ring fed. */
 static void wait_for_room(struct producer *producer)
 {
 	const uint64_t capacity = producer->ring->size / producer->source->shared->load.sample_size;
@@ -104,7 +104,7 @@ static void move_to_ring(const struct producer *producer)
 {
 	struct rs_cpumask mask = { 0 };
 
-	/* Outside our confinement this fails, and the thread produces from where it is. */
+	/* This fails for a CPU outside our cpuset, and the thread then runs unpinned. */
 	rs_cpumask_add(&mask, producer->ring->cpu);
 	rs_affinity_set(&mask);
 }
@@ -139,8 +139,8 @@ static void *fill_ring(void *argument)
 
 	move_to_ring(producer);
 	rs_pattern_fill(ring->data, ring->size, sample_size, ring->cpu, ring->id);
-	if (producer->stock)
-		rs_pattern_fill(producer->stock, COMPRESSOR_WINDOW, sample_size, ring->cpu,
+	if (producer->prepared)
+		rs_pattern_fill(producer->prepared, COMPRESSOR_WINDOW, sample_size, ring->cpu,
 				ring->id);
 	return NULL;
 }
@@ -167,7 +167,7 @@ static void join_threads(struct synthetic_source *source)
 	}
 }
 
-/* The load is offered once: there is no enabling after a disabling. */
+/* The producers run once, so they cannot be enabled again after being disabled. */
 static int enable(struct rs_source *base, const char *name, bool on)
 {
 	struct synthetic_source *source = source_of(base);
@@ -235,7 +235,7 @@ static void destroy(struct rs_source *base)
 		rs_offer_add(&source->shared->offer, &source->producers[i].offer);
 		munmap(base->rings[i].page, source->page_size + base->rings[i].size);
 		close(source->producers[i].wake_fd);
-		free(source->producers[i].stock);
+		free(source->producers[i].prepared);
 	}
 	free(source->producers);
 	free(base->rings);
@@ -287,8 +287,8 @@ static int add_ring(struct synthetic_source *source, size_t worker, int cpu)
 	source->base.ring_count++;
 	if (!source->shared->compressed || size >= COMPRESSOR_WINDOW)
 		return 0;
-	producer->stock = malloc(COMPRESSOR_WINDOW);
-	return producer->stock ? 0 : -ENOMEM;
+	producer->prepared = malloc(COMPRESSOR_WINDOW);
+	return producer->prepared ? 0 : -ENOMEM;
 }
 
 static int add_rings(struct synthetic_source *source, const struct rs_plan *plan)

@@ -8,12 +8,12 @@
 #define EXEC_FAILED 127
 
 /* In the child of what may be a threaded program: nothing here allocates or locks. */
-static _Noreturn void wait_and_exec(int line, char *const *argv, const sigset_t *mask,
+static _Noreturn void wait_and_exec(int parent, char *const *argv, const sigset_t *mask,
 				    bool stdout_to_stderr)
 {
 	char go;
 
-	if (TEMP_FAILURE_RETRY(read(line, &go, 1)) != 1)
+	if (TEMP_FAILURE_RETRY(read(parent, &go, 1)) != 1)
 		_exit(EXEC_FAILED);
 	if (stdout_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -22,32 +22,32 @@ static _Noreturn void wait_and_exec(int line, char *const *argv, const sigset_t 
 	execvp(argv[0], argv);
 	const int reason = errno;
 
-	send(line, &reason, sizeof(reason), MSG_NOSIGNAL);
+	send(parent, &reason, sizeof(reason), MSG_NOSIGNAL);
 	_exit(EXEC_FAILED);
 }
 
 int rs_workload_fork(struct rs_workload *workload, char *const *argv, const sigset_t *mask,
 		     bool stdout_to_stderr, struct ringspool_error *error)
 {
-	int line[2];
+	int pair[2];
 
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, line))
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair))
 		return rs_fail(error, -errno, "cannot start %s: %m.", argv[0]);
 	const pid_t pid = fork();
 
 	if (pid == 0) {
-		close(line[0]);
-		wait_and_exec(line[1], argv, mask, stdout_to_stderr);
+		close(pair[0]);
+		wait_and_exec(pair[1], argv, mask, stdout_to_stderr);
 	}
-	rs_close(&line[1]);
+	rs_close(&pair[1]);
 	if (pid < 0) {
-		rs_close(&line[0]);
+		rs_close(&pair[0]);
 		return rs_fail(error, -errno, "cannot start %s: %m. Check ulimit -u.", argv[0]);
 	}
 	*workload = (struct rs_workload){ .pid = pid,
 					  .name = argv[0],
 					  .pidfd = (int)syscall(SYS_pidfd_open, pid, 0),
-					  .line = line[0] };
+					  .socket = pair[0] };
 	if (workload->pidfd < 0)
 		return rs_fail(error, -errno,
 			       "cannot watch %s: pidfd_open: %m. It needs Linux 5.3, and a sandbox "
@@ -60,8 +60,8 @@ int rs_workload_release(struct rs_workload *workload, struct ringspool_error *er
 {
 	int reason = 0;
 
-	if (send(workload->line, "", 1, MSG_NOSIGNAL) != 1 ||
-	    TEMP_FAILURE_RETRY(recv(workload->line, &reason, sizeof(reason), 0)) < 0)
+	if (send(workload->socket, "", 1, MSG_NOSIGNAL) != 1 ||
+	    TEMP_FAILURE_RETRY(recv(workload->socket, &reason, sizeof(reason), 0)) < 0)
 		reason = errno;
 	if (reason)
 		return rs_fail(error, -reason, "cannot run %s: %m. %s", workload->name,
@@ -69,7 +69,7 @@ int rs_workload_release(struct rs_workload *workload, struct ringspool_error *er
 				       ? "Check its name and PATH; a program in this folder "
 					 "needs ./ before its name."
 				       : "Check that it is an executable program.");
-	rs_close(&workload->line);
+	rs_close(&workload->socket);
 	return 0;
 }
 
@@ -99,13 +99,13 @@ void rs_workload_deinit(struct rs_workload *workload)
 {
 	if (!workload->pid)
 		return;
-	if (workload->line >= 0 && !workload->reaped) {
+	if (workload->socket >= 0 && !workload->reaped) {
 		kill(workload->pid, SIGKILL);
 		waitpid(workload->pid, NULL, 0);
 	} else {
 		rs_workload_terminate(workload);
 	}
-	rs_close(&workload->line);
+	rs_close(&workload->socket);
 	rs_close(&workload->pidfd);
 	workload->pid = 0;
 }

@@ -1,4 +1,7 @@
-/* The command that we record: forked early, so that it has none of our settings, and held. */
+/*
+ * The command that we record. It is forked before we change our priority, affinity and limits, so
+ * that it inherits none of them, and it waits to exec until the events are open.
+ */
 #ifndef RS_SESSION_WORKLOAD_H
 #define RS_SESSION_WORKLOAD_H
 
@@ -10,8 +13,8 @@
 struct rs_workload {
 	pid_t pid;
 	const char *name;
-	int pidfd; /* readable once it has exited */
-	int line;  /* says "go" one way, and why exec failed the other */
+	int pidfd;  /* readable once it has exited */
+	int socket; /* we send a byte to release the child; it sends errno if exec fails */
 	bool reaped;
 	bool terminated; /* by us */
 	int status;      /* as a shell gives it, once reaped */
@@ -28,7 +31,7 @@ bool rs_workload_reap(struct rs_workload *workload, int milliseconds);
 /* Sends SIGTERM, once, unless it has ended by itself. */
 void rs_workload_terminate(struct rs_workload *workload);
 
-/* One that was never released exits without running. */
+/* Terminates the command. One that was never released exits without running. */
 void rs_workload_deinit(struct rs_workload *workload);
 
 #endif

@@ -217,7 +217,7 @@ static int take_option(void *context, const struct command_option *option, const
 	return 0;
 }
 
-/* Found out before the measuring, and without touching a chart that is already there. */
+/* Checks that the chart can be written before we measure, without changing an existing one. */
 static int check_chart_path(const char *path, struct ringspool_error *error)
 {
 	RS_AUTO_CLOSE int fd = open(path, O_WRONLY | O_NONBLOCK | O_CLOEXEC);
@@ -269,7 +269,7 @@ static int parse_request(struct request *request, int argc, char **argv,
 	return request->chart ? check_chart_path(request->chart, error) : 0;
 }
 
-/* A signal that would end us stays pending until the files are gone, and ends us then. */
+/* Fatal signals stay blocked until the benchmark has removed its files, and then take effect. */
 static int run_until_signal(struct rs_bench_config *config, struct rs_bench *bench,
 			    struct ringspool_error *error)
 {

@@ -1,4 +1,4 @@
-/* The three forms of a benchmark's result. */
+/* A benchmark's result as a table, as JSON and as a chart. */
 #ifndef RS_TOOLS_BENCH_BENCH_H
 #define RS_TOOLS_BENCH_BENCH_H
 

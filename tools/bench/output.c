@@ -66,7 +66,7 @@ static double latency(const struct rs_bench_row *row, unsigned int percent, uint
 	       (double)unit;
 }
 
-/* Flat out and still no loss: the recorder could have taken more than was offered. */
+/* The workload ran flat out and nothing was lost, so the recorder could have taken more. */
 static bool limited_by_workload(const struct rs_bench_row *row)
 {
 	return row->setup.source == RS_BENCH_KERNEL && !row->flat_out.counts.lost_samples;

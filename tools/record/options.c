@@ -14,7 +14,7 @@ struct parser {
 	const char *affinity; /* as a value of --threads */
 	enum rs_choice inherit;
 	size_t cgroup_events; /* how many events came before the first -G */
-	int bare_id;          /* of the latest option, if a value could be expected after it */
+	int bare_id; /* the latest option, if the user may think that it takes the next word */
 };
 
 /* One option as it was given. */
@@ -25,69 +25,14 @@ struct given {
 	struct ringspool_error *error;
 };
 
-static int set_event_option(struct record_options *options, const struct given *given)
+static int set_frequency(const struct given *given, uint64_t *frequency)
 {
 	static const struct rs_keyword most[] = { { "max", 0 }, { NULL, 0 } };
-	struct rs_sampling *sampling = &options->config.sampling;
 
-	switch (given->id) {
-	case RECORD_TRIGGER:
-		options->config.output.switch_on_signal = true;
-		return rs_events_parse(&options->events, given->value, true, given->error);
-	case RECORD_EVENT:
-		return rs_events_parse(&options->events, given->value, false, given->error);
-	case RECORD_FILTER:
-		return rs_events_filter(&options->events, given->value, given->error);
-	case RECORD_EXCLUDE_SELF:
-		return rs_events_exclude_self(&options->events, given->error);
-	case RECORD_FREQUENCY:
-		sampling->frequency = RS_FREQUENCY_MAX;
-		if (rs_keyword_find(most, given->value, strlen(given->value)))
-			return 0;
-		return record_parse_count("-F", given->value, &sampling->frequency, given->error);
-	case RECORD_COUNT:
-		return record_parse_count("-c", given->value, &sampling->period, given->error);
-	default:
-		sampling->has_clock = true;
-		return rs_parse_clock(given->value, &sampling->clock, given->error);
-	}
-}
-
-static int set_sample_option(struct rs_sampling *sampling, const struct given *given)
-{
-	switch (given->id) {
-	case RECORD_STACKS:
-		if (sampling->call_graph.mode <= RS_CALL_GRAPH_NONE)
-			sampling->call_graph.mode = RS_CALL_GRAPH_FP;
+	*frequency = RS_FREQUENCY_MAX;
+	if (rs_keyword_find(most, given->value, strlen(given->value)))
 		return 0;
-	case RECORD_CALL_GRAPH:
-		return rs_parse_call_graph(given->on ? given->value : "no", &sampling->call_graph,
-					   given->error);
-	case RECORD_PERIOD:
-		sampling->sample_period = given->on ? RS_CHOICE_YES : RS_CHOICE_NO;
-		return 0;
-	case RECORD_TIMESTAMP:
-		return given->on ? 0
-				 : rs_refuse(given->error,
-					     "--no-timestamp is not supported: the workers' files "
-					     "are put in order by time. Leave it out.");
-	case RECORD_BUILD_IDS:
-		sampling->no_build_ids = !given->on;
-		return 0;
-	case RECORD_ANY_BRANCH:
-		sampling->branch_filter =
-			given->on ? sampling->branch_filter | PERF_SAMPLE_BRANCH_ANY : 0;
-		return 0;
-	case RECORD_BRANCH_FILTER:
-		return rs_parse_branch_filter("-j", given->value, &sampling->branch_filter,
-					      given->error);
-	case RECORD_USER_REGISTERS:
-		return record_parse_registers("--user-regs", given->value,
-					      &sampling->user_registers, given->error);
-	default:
-		return record_parse_registers("-I", given->value, &sampling->interrupt_registers,
-					      given->error);
-	}
+	return record_parse_count("-F", given->value, frequency, given->error);
 }
 
 /* Joins each -G into one list. A lone first name stands for all the events before it. */
@@ -124,28 +69,6 @@ static int set_cpus(struct rs_target *target, const struct given *given)
 	if (!rs_cpumask_count(&target->cpus))
 		return rs_refuse(given->error, "-C is empty. Give CPUs, such as 0-3,8.");
 	return 0;
-}
-
-static int set_target_option(struct parser *parser, const struct given *given)
-{
-	struct record_options *options = parser->options;
-
-	switch (given->id) {
-	case RECORD_CPUS:
-		return set_cpus(&options->config.target, given);
-	case RECORD_PIDS:
-		return record_parse_task_ids("-p", given->value, &options->pids, given->error);
-	case RECORD_TIDS:
-		return record_parse_task_ids("-t", given->value, &options->tids, given->error);
-	case RECORD_USER:
-		options->config.target.has_uid = true;
-		return record_parse_user(given->value, &options->config.target.uid, given->error);
-	case RECORD_CGROUPS:
-		return add_cgroups(parser, given);
-	default:
-		parser->inherit = given->on ? RS_CHOICE_NO : RS_CHOICE_YES;
-		return 0;
-	}
 }
 
 static int set_path(const char *option, const struct given *given, const char **path)
@@ -211,37 +134,25 @@ static int refuse_zero(const char *option, uint64_t value, struct ringspool_erro
 		     : rs_refuse(error, "%s must be above 0. Leave it out for no limit.", option);
 }
 
-static int set_output_option(struct record_options *options, const struct given *given)
+static int set_size_limit(const char *option, const struct given *given, uint64_t *bytes)
 {
-	struct rs_output_config *output = &options->config.output;
-	struct ringspool_error *error = given->error;
+	return rs_parse_size(option, given->value, bytes, given->error)
+		       ?: refuse_zero(option, *bytes, given->error);
+}
 
-	switch (given->id) {
-	case RECORD_OUTPUT:
-		return set_output(given, &output->path);
-	case RECORD_SUMMARY:
-		return set_summary(given, &options->summary_path);
-	case RECORD_COMPRESSION:
-		return set_compression(given, &options->config.compression_level);
-	case RECORD_SYMBOLS:
-		return set_symbols(given, &options->config.symbols);
-	case RECORD_MAX_SIZE:
-		return rs_parse_size("--max-size", given->value, &output->max_size, error);
-	case RECORD_KEEP_SIZE:
-		return rs_parse_size("--keep-size", given->value, &output->keep_size, error)
-			       ?: refuse_zero("--keep-size", output->keep_size, error);
-	case RECORD_SWITCH_OUTPUT:
-		if (given->on)
-			return record_parse_switch(given->value, output, error);
-		output->switch_on_signal = false;
-		output->switch_size = output->switch_time = 0;
-		return 0;
-	case RECORD_SWITCH_MAX_FILES:
-		return record_parse_count("--switch-max-files", given->value,
-					  &output->switch_max_files, error);
-	default:
-		return record_parse_synth(given->value, &options->config.synth_left_out, error);
-	}
+static int set_time_limit(const char *option, const struct given *given, uint64_t *time)
+{
+	return rs_parse_duration(option, given->value, RS_SECOND, time, given->error)
+		       ?: refuse_zero(option, *time, given->error);
+}
+
+static int set_switch_output(const struct given *given, struct rs_output_config *output)
+{
+	if (given->on)
+		return record_parse_switch(given->value, output, given->error);
+	output->switch_on_signal = false;
+	output->switch_size = output->switch_time = 0;
+	return 0;
 }
 
 static int set_io(const struct given *given, enum rs_io_path *io)
@@ -266,43 +177,8 @@ static int set_affinity(struct parser *parser, const struct given *given)
 	return result;
 }
 
-static int set_recorder_option(struct parser *parser, const struct given *given)
-{
-	struct record_options *options = parser->options;
-	struct rs_record_config *config = &options->config;
-
-	switch (given->id) {
-	case RECORD_THREADS:
-		config->threads = *given->value ? given->value : "cpu";
-		return 0;
-	case RECORD_AFFINITY:
-		return set_affinity(parser, given);
-	case RECORD_IO:
-		return set_io(given, &config->io);
-	case RECORD_RING_SIZE:
-		return record_parse_ring_size(given->value, &config->ring_size, given->error);
-	case RECORD_REALTIME:
-		return set_bounded("-r", given, MOST_PRIORITY, &config->realtime_priority);
-	case RECORD_DELAY:
-		return record_parse_delay(given->value, &config->start_disabled, &options->windows,
-					  given->error);
-	case RECORD_DURATION:
-		return rs_parse_duration("--duration", given->value, RS_SECOND, &config->duration,
-					 given->error)
-			       ?: refuse_zero("--duration", config->duration, given->error);
-	case RECORD_CONTROL:
-		config->control = given->value;
-		return 0;
-	case RECORD_QUIET:
-		options->verbosity = given->on ? -1 : 0;
-		return 0;
-	default:
-		options->verbosity = given->on;
-		return 0;
-	}
-}
-
-static void set_switch(struct record_options *options, const struct given *given)
+/* Sets or clears a bool in `options`, or a bit of the sample type. */
+static void set_flag(struct record_options *options, const struct given *given)
 {
 	uint64_t *fields = &options->config.sampling.fields;
 
@@ -315,17 +191,145 @@ static void set_switch(struct record_options *options, const struct given *given
 	}
 }
 
-/* A value that we have no use for is still checked, or it could swallow the command. */
-static int check_unused(const struct command_option *option, const char *value,
-			struct ringspool_error *error)
+/* An ignored value is still checked, so that the command is not taken for one by mistake. */
+static int check_unused(const struct command_option *option, const struct given *given)
 {
 	uint64_t number;
 
-	if (value && rs_parse_size("", value, &number, NULL))
-		return rs_refuse(error,
+	if (*given->value && rs_parse_size("", given->value, &number, NULL))
+		return rs_refuse(given->error,
 				 "--%s: '%.100s' is not a number. Leave the option out: it has no "
 				 "effect here.",
-				 option->name, value);
+				 option->name, given->value);
+	return 0;
+}
+
+/* An id that has no case below fails to compile, whatever the warning flags. */
+#pragma GCC diagnostic error "-Wswitch-enum"
+
+static int set_option(struct parser *parser, const struct command_option *option,
+		      const struct given *given)
+{
+	struct record_options *options = parser->options;
+	struct rs_record_config *config = &options->config;
+	struct rs_sampling *sampling = &config->sampling;
+	struct rs_output_config *output = &config->output;
+	struct ringspool_error *error = given->error;
+	const char *value = given->value;
+
+	switch ((enum record_option_id)given->id) {
+	case RECORD_REFUSED: /* command_parse() has refused it */
+		break;
+	case RECORD_NO_EFFECT:
+		return check_unused(option, given);
+
+	case RECORD_EVENT:
+		return rs_events_parse(&options->events, value, false, error);
+	case RECORD_TRIGGER:
+		output->switch_on_signal = true;
+		return rs_events_parse(&options->events, value, true, error);
+	case RECORD_FILTER:
+		return rs_events_filter(&options->events, value, error);
+	case RECORD_EXCLUDE_SELF:
+		return rs_events_exclude_self(&options->events, error);
+	case RECORD_FREQUENCY:
+		return set_frequency(given, &sampling->frequency);
+	case RECORD_COUNT:
+		return record_parse_count("-c", value, &sampling->period, error);
+	case RECORD_CLOCK:
+		sampling->has_clock = true;
+		return rs_parse_clock(value, &sampling->clock, error);
+
+	case RECORD_STACKS:
+		if (sampling->call_graph.mode <= RS_CALL_GRAPH_NONE)
+			sampling->call_graph.mode = RS_CALL_GRAPH_FP;
+		break;
+	case RECORD_CALL_GRAPH:
+		return rs_parse_call_graph(given->on ? value : "no", &sampling->call_graph, error);
+	case RECORD_PERIOD:
+		sampling->sample_period = given->on ? RS_CHOICE_YES : RS_CHOICE_NO;
+		break;
+	case RECORD_TIMESTAMP:
+		if (given->on)
+			break;
+		return rs_refuse(error,
+				 "--no-timestamp is not supported: the workers' files are put "
+				 "in order by time. Leave it out.");
+	case RECORD_BUILD_IDS:
+		sampling->no_build_ids = !given->on;
+		break;
+	case RECORD_ANY_BRANCH:
+		sampling->branch_filter =
+			given->on ? sampling->branch_filter | PERF_SAMPLE_BRANCH_ANY : 0;
+		break;
+	case RECORD_BRANCH_FILTER:
+		return rs_parse_branch_filter("-j", value, &sampling->branch_filter, error);
+	case RECORD_USER_REGISTERS:
+		return record_parse_registers("--user-regs", value, &sampling->user_registers,
+					      error);
+	case RECORD_INTERRUPT_REGISTERS:
+		return record_parse_registers("-I", value, &sampling->interrupt_registers, error);
+
+	case RECORD_CPUS:
+		return set_cpus(&config->target, given);
+	case RECORD_PIDS:
+		return record_parse_task_ids("-p", value, &options->pids, error);
+	case RECORD_TIDS:
+		return record_parse_task_ids("-t", value, &options->tids, error);
+	case RECORD_USER:
+		config->target.has_uid = true;
+		return record_parse_user(value, &config->target.uid, error);
+	case RECORD_CGROUPS:
+		return add_cgroups(parser, given);
+	case RECORD_NO_INHERIT:
+		parser->inherit = given->on ? RS_CHOICE_NO : RS_CHOICE_YES;
+		break;
+
+	case RECORD_OUTPUT:
+		return set_output(given, &output->path);
+	case RECORD_SUMMARY:
+		return set_summary(given, &options->summary_path);
+	case RECORD_COMPRESSION:
+		return set_compression(given, &config->compression_level);
+	case RECORD_SYMBOLS:
+		return set_symbols(given, &config->symbols);
+	case RECORD_MAX_SIZE:
+		return rs_parse_size("--max-size", value, &output->max_size, error);
+	case RECORD_KEEP_SIZE:
+		return set_size_limit("--keep-size", given, &output->keep_size);
+	case RECORD_SWITCH_OUTPUT:
+		return set_switch_output(given, output);
+	case RECORD_SWITCH_MAX_FILES:
+		return record_parse_count("--switch-max-files", value, &output->switch_max_files,
+					  error);
+	case RECORD_SYNTH:
+		return record_parse_synth(value, &config->synth_left_out, error);
+
+	case RECORD_THREADS:
+		config->threads = *value ? value : "cpu";
+		break;
+	case RECORD_AFFINITY:
+		return set_affinity(parser, given);
+	case RECORD_IO:
+		return set_io(given, &config->io);
+	case RECORD_RING_SIZE:
+		return record_parse_ring_size(value, &config->ring_size, error);
+	case RECORD_REALTIME:
+		return set_bounded("-r", given, MOST_PRIORITY, &config->realtime_priority);
+	case RECORD_DELAY:
+		return record_parse_delay(value, &config->start_disabled, &options->windows, error);
+	case RECORD_DURATION:
+		return set_time_limit("--duration", given, &config->duration);
+	case RECORD_CONTROL:
+		config->control = value;
+		break;
+	case RECORD_QUIET:
+		options->verbosity = given->on ? -1 : 0;
+		break;
+	case RECORD_VERBOSE:
+		options->verbosity = given->on;
+		break;
+	}
 	return 0;
 }
 
@@ -336,20 +340,9 @@ static int handle_option(void *context, const struct command_option *option, con
 	const struct given given = { abs(option->id), option->id > 0, value ?: "", error };
 
 	parser->bare_id = !value && (option->value || option->id == RECORD_STACKS) ? option->id : 0;
-	if (given.id >= RECORD_FIRST_FIELD)
-		set_switch(parser->options, &given);
-	else if (given.id >= RECORD_THREADS)
-		return set_recorder_option(parser, &given);
-	else if (given.id >= RECORD_OUTPUT)
-		return set_output_option(parser->options, &given);
-	else if (given.id >= RECORD_CPUS)
-		return set_target_option(parser, &given);
-	else if (given.id >= RECORD_STACKS)
-		return set_sample_option(&parser->options->config.sampling, &given);
-	else if (given.id >= RECORD_EVENT)
-		return set_event_option(parser->options, &given);
-	else if (option->id == RECORD_NO_EFFECT)
-		return check_unused(option, value, error);
+	if (given.id < RECORD_FIRST_FIELD)
+		return set_option(parser, option, &given);
+	set_flag(parser->options, &given);
 	return 0;
 }
 
@@ -357,7 +350,7 @@ static bool can_be_negated(const struct command_option *option)
 {
 	if (!option->name || option->id == RECORD_EXCLUDE_SELF)
 		return false;
-	/* To switch off what we lack, or to undo a no-op, changes nothing. */
+	/* Switching off a feature that we lack is harmless, and so is undoing --no-buildid. */
 	if (option->id == RECORD_REFUSED || option->id == RECORD_NO_EFFECT)
 		return option->id == RECORD_REFUSED || option->letter == 'B';
 	return !option->value || option->id == RECORD_CALL_GRAPH ||
@@ -439,7 +432,7 @@ static int refuse_conflicts(const struct rs_sampling *sampling, struct ringspool
 	return 0;
 }
 
-/* Settles what depends on several options. */
+/* Fills in the settings that depend on several options. */
 static void complete(const struct parser *parser)
 {
 	struct record_options *options = parser->options;

@@ -6,7 +6,6 @@
 
 #define RECORD_MOST_OPTIONS 128
 
-/* The parser tells the sections apart by their first ids. */
 enum record_option_id {
 	RECORD_REFUSED,
 	RECORD_NO_EFFECT, /* asks for what we always do, or switches off what we never do */
@@ -61,9 +60,10 @@ enum record_option_id {
 	RECORD_CONTROL,
 	RECORD_QUIET,
 	RECORD_VERBOSE,
-
-	RECORD_FIRST_FIELD,                            /* plus a PERF_SAMPLE_* bit's number */
-	RECORD_FIRST_SWITCH = RECORD_FIRST_FIELD + 64, /* plus a bool's offset in record_options */
 };
+
+/* Options that only set a flag need no case in the parser, since their id says which flag. */
+#define RECORD_FIRST_FIELD 256                        /* plus a PERF_SAMPLE_* bit's number */
+#define RECORD_FIRST_SWITCH (RECORD_FIRST_FIELD + 64) /* plus a bool's offset in record_options */
 
 #endif

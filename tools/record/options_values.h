@@ -9,7 +9,7 @@ struct io_keywords {
 	struct rs_keyword table[RS_IO_SYNC + 2];
 };
 
-/* The words of --io. Each stands for the bit that its enum rs_io_path numbers. */
+/* The keywords of --io. The value of each is 1 << its enum rs_io_path. */
 struct io_keywords record_io_keywords(void);
 
 /* A whole number from 1 up. */

@@ -33,11 +33,11 @@ static int block_signals(struct recording *recording, struct ringspool_error *er
 	sigaddset(&wanted, SIGINT);
 	sigaddset(&wanted, SIGTERM);
 	sigaddset(&wanted, SIGUSR2);
-	/* Past ulimit -f, a write is to fail like any other. */
+	/* With this blocked, a write past ulimit -f fails with EFBIG and does not kill us. */
 	sigaddset(&wanted, SIGXFSZ);
 	if (!is_ignored(SIGHUP))
 		sigaddset(&wanted, SIGHUP);
-	/* Where it is ignored, the kernel discards the workload's exit status. */
+	/* While SIGCHLD is ignored, the kernel discards the workload's exit status. */
 	if (is_ignored(SIGCHLD))
 		signal(SIGCHLD, SIG_DFL);
 	sigprocmask(SIG_BLOCK, &wanted, &recording->workload_mask);
@@ -52,7 +52,7 @@ static bool writes_to_pipe(const struct recording *recording)
 	return path && !strcmp(path, "-");
 }
 
-/* A folder is always finished. A pipe's reader may never read again, so we give up if pressed. */
+/* A pipe's reader may never read again, so a later signal abandons a stream, but never a file. */
 static void stop(struct recording *recording)
 {
 	const uint64_t now = rs_now(CLOCK_MONOTONIC);

@@ -1,10 +1,11 @@
 #include "tools/record/summary.h"
 
 #include "core/base/files.h"
+#include "core/base/temporary_file.h"
 #include "core/format/directory.h"
 #include "tools/common/json.h"
 
-#include <inttypes.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -109,11 +110,17 @@ static bool is_replaceable(const char *path)
 	return standard_fd(path) < 0 && (lstat(path, &status) || S_ISREG(status.st_mode));
 }
 
-/* Not mkstemp, whose file a monitor that runs as another user could not read. */
-static int open_beside(const char *path, char temporary[PATH_MAX])
+/* Unlike a recording, the file is readable by others, such as a monitor with a user of its own. */
+static int open_beside(const char *path, struct rs_temporary_file *file)
 {
-	snprintf(temporary, PATH_MAX, "%s.%" PRIx32, path, arc4random());
-	return open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+	char copy[PATH_MAX];
+
+	snprintf(copy, sizeof(copy), "%s", path);
+	RS_AUTO_CLOSE int folder = open(dirname(copy), O_PATH | O_DIRECTORY | O_CLOEXEC);
+	const int result = folder < 0 ? -errno : 0,
+		  created = rs_temporary_file_open_at(file, folder, 0666);
+
+	return result ?: created;
 }
 
 static int complain(const char *path, int code, struct ringspool_error *error)
@@ -125,7 +132,7 @@ static int complain(const char *path, int code, struct ringspool_error *error)
 
 int record_summary_check(const char *path, bool stdout_is_taken, struct ringspool_error *error)
 {
-	char temporary[PATH_MAX];
+	struct rs_temporary_file file;
 	struct stat status;
 
 	if (!stat(path, &status) && S_ISDIR(status.st_mode))
@@ -137,9 +144,10 @@ int record_summary_check(const char *path, bool stdout_is_taken, struct ringspoo
 			path);
 	if (!is_replaceable(path))
 		return 0;
-	RS_AUTO_CLOSE int fd = open_beside(path, temporary);
+	const int result = open_beside(path, &file);
 
-	return fd < 0 || unlink(temporary) ? complain(path, -errno, error) : 0;
+	rs_temporary_file_close(&file);
+	return result ? complain(path, result, error) : 0;
 }
 
 static int write_line(int fd, const char *text)
@@ -151,14 +159,14 @@ static int write_line(int fd, const char *text)
 
 static int replace(const char *path, const char *text, bool sync)
 {
-	char temporary[PATH_MAX];
-	RS_AUTO_CLOSE int fd = open_beside(path, temporary);
-	int result = write_line(fd, text);
+	struct rs_temporary_file file;
+	int result = open_beside(path, &file) ?: write_line(file.fd, text);
 
-	if (!result && ((sync && fsync(fd)) || rename(temporary, path)))
+	if (!result && sync && fsync(file.fd))
 		result = -errno;
-	if (result && fd >= 0)
-		unlink(temporary);
+	if (!result)
+		result = rs_temporary_file_commit_at(&file, AT_FDCWD, path);
+	rs_temporary_file_close(&file);
 	return result;
 }
 
