@@ -84,6 +84,7 @@ static void describe_origin(const struct merger *merger, struct rs_header *heade
 	/* A recorder must not take the result for one of its segments, and drop it. */
 	metadata.flags &= ~(RS_METADATA_SEGMENT | RS_METADATA_FINISHED);
 	metadata.series = 0;
+	metadata.version = RS_FORMAT_VERSION;
 	if (at_end)
 		metadata.flags |= RS_METADATA_FINISHED;
 	if (merger->reached_end && !rs_reader_finished(merger->reader))

@@ -162,10 +162,12 @@ bool rs_feature_compression(const struct rs_header *header, struct rs_compressio
 	return get_fixed(header, RS_FEATURE_COMPRESSED, compression, sizeof(*compression));
 }
 
+/* The path is padded by itself, as perf does it, because pprof's converter insists on that. */
 void rs_build_id_put(struct rs_buffer *out, const struct rs_build_id_entry *entry)
 {
 	const size_t length = strnlen(entry->path, PATH_MAX - 1);
-	const size_t size = rs_round_up(sizeof(struct build_id_record) + length + 1, 8);
+	const size_t size =
+		sizeof(struct build_id_record) + rs_round_up(length + 1, STRING_ALIGNMENT);
 	struct build_id_record record = {
 		.header = { .type = RS_RECORD_BUILD_ID,
 			    .misc = (uint16_t)(entry->cpumode | MISC_BUILD_ID_SIZE),

@@ -29,12 +29,17 @@ enum rs_feature {
 	RS_FEATURE_GROUP_DESC = 17,
 	RS_FEATURE_AUXTRACE = 18,
 	RS_FEATURE_STAT = 19,
+	RS_FEATURE_CACHE = 20,
 	RS_FEATURE_SAMPLE_TIME = 21,
+	RS_FEATURE_MEM_TOPOLOGY = 22,
 	RS_FEATURE_CLOCKID = 23,
 	RS_FEATURE_DIR_FORMAT = 24,
 	RS_FEATURE_COMPRESSED = 27,
+	RS_FEATURE_CPU_PMU_CAPS = 28,
 	RS_FEATURE_CLOCK_DATA = 29,
-	RS_FEATURE_RINGSPOOL = 200, /* struct rs_metadata */
+	RS_FEATURE_HYBRID_TOPOLOGY = 30,
+	RS_FEATURE_PMU_CAPS = 31,
+	RS_FEATURE_RINGSPOOL = 200, /* struct rs_metadata; only format version 1 stores it here */
 };
 
 struct rs_header_event {
@@ -82,11 +87,13 @@ struct rs_buffer *rs_header_set_feature(struct rs_header *header, enum rs_featur
 const struct rs_header_event *rs_header_event_of(const struct rs_header *header,
 						 const void *record);
 
-/* A directory's whole `data` file: DIR_FORMAT, and a data section of one padding record. */
-int rs_header_encode_directory(const struct rs_header *header, struct rs_buffer *out);
+/* A directory's whole `data` file. Its data section has our metadata and `records`, if not NULL. */
+int rs_header_encode_directory(const struct rs_header *header, const struct rs_buffer *records,
+			       struct rs_buffer *out);
 /*
- * What goes before and after a file's data section. The size of `before` does not depend on
- * `data_size` or on the features, so it can be written first and replaced at the end.
+ * What goes before and after a file's records. The size of `before` does not depend on `data_size`
+ * or on perf's features, so it can be written first and replaced at the end. A `data_size` of 0
+ * marks the file as unfinished.
  */
 int rs_header_encode_file(const struct rs_header *header, uint64_t data_size,
 			  struct rs_buffer *before, struct rs_buffer *after);

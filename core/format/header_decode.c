@@ -275,6 +275,25 @@ static int read_features(struct header_file *file, uint64_t table, struct rs_hea
 	return 0;
 }
 
+/* Takes our metadata from the first record, if it is there. */
+static int read_metadata(const struct header_file *file, const struct rs_data_extent *data,
+			 struct rs_header *header)
+{
+	RS_AUTO_BUFFER struct rs_buffer record = { 0 };
+	struct perf_event_header first;
+
+	if (rs_read_at(file->fd, &first, sizeof(first), data->offset) ||
+	    first.type != RS_RECORD_FINISHED_INIT || first.size <= sizeof(first) ||
+	    first.size > data->size)
+		return 0;
+	const int result =
+		read_section(file, (struct rs_section){ data->offset, first.size }, &record);
+
+	if (result)
+		return result;
+	return rs_header_apply_record(header, record.data) < 0 ? rs_out_of_memory(file->error) : 0;
+}
+
 int rs_header_read_file(int fd, const char *name, struct rs_header *header,
 			struct rs_data_extent *data, const struct rs_notices *notices,
 			struct ringspool_error *error)
@@ -289,6 +308,8 @@ int rs_header_read_file(int fd, const char *name, struct rs_header *header,
 	if (result)
 		return result;
 	*data = find_data(&file);
+	if ((result = read_metadata(&file, data, header)))
+		return result;
 	if (!data->unfinished)
 		return read_features(&file, data->offset + data->size, header);
 	rs_notify(notices, RS_NOTICE_WARNING,

@@ -112,6 +112,8 @@ int rs_header_encode_features(const struct rs_header *header, bool is_directory,
 	struct sections sections;
 	const int result = sections_init(&sections, header, is_directory);
 
+	if (!rs_file_has_feature(file, RS_FEATURE_RINGSPOOL))
+		sections.by_bit[RS_FEATURE_RINGSPOOL] = NULL;
 	set_feature_bits(file, &sections);
 	put_features(out, &sections, file->data.offset + file->data.size);
 	sections_deinit(&sections);
@@ -121,11 +123,18 @@ int rs_header_encode_features(const struct rs_header *header, bool is_directory,
 static int encode_around_data(const struct rs_header *header, bool is_directory, uint64_t data_size,
 			      struct rs_buffer *before, struct rs_buffer *after)
 {
-	struct rs_file_header file = lay_out(header, data_size);
-	const int result = rs_header_encode_features(header, is_directory, &file, after);
+	RS_AUTO_BUFFER struct rs_buffer record = { 0 };
+	struct rs_metadata metadata;
+
+	if (rs_metadata_get(header, &metadata))
+		rs_metadata_put_record(&record, &metadata);
+	struct rs_file_header file = lay_out(header, data_size ? record.size + data_size : 0);
+	const int result = rs_buffer_status(&record)
+				   ?: rs_header_encode_features(header, is_directory, &file, after);
 
 	rs_buffer_put(before, &file, sizeof(file));
 	put_events(before, header);
+	rs_buffer_put(before, record.data, record.size);
 	return result ? result : rs_buffer_status(before);
 }
 
@@ -135,12 +144,16 @@ int rs_header_encode_file(const struct rs_header *header, uint64_t data_size,
 	return encode_around_data(header, false, data_size, before, after);
 }
 
-int rs_header_encode_directory(const struct rs_header *header, struct rs_buffer *out)
+int rs_header_encode_directory(const struct rs_header *header, const struct rs_buffer *records,
+			       struct rs_buffer *out)
 {
 	RS_AUTO_BUFFER struct rs_buffer after = { 0 };
-	uint8_t padding[sizeof(struct perf_event_header)];
-	const int result = encode_around_data(header, true, sizeof(padding), out, &after);
+	const size_t size = records ? records->size : 0;
+	uint8_t padding[sizeof(struct perf_event_header)]; /* perf refuses an empty data section */
+	const int result = encode_around_data(header, true, size + sizeof(padding), out, &after);
 
+	if (size)
+		rs_buffer_put(out, records->data, size);
 	rs_padding_fill(padding, sizeof(padding));
 	rs_buffer_put(out, padding, sizeof(padding));
 	rs_buffer_put(out, after.data, after.size);
@@ -205,9 +218,13 @@ static void put_tracing_data(struct rs_buffer *out, const struct rs_buffer *sect
 	rs_buffer_extend(out, padded - section->size);
 }
 
+/* In a stream of records, the size must also be a multiple of 8. */
 static int put_build_id(void *out, const struct rs_build_id_entry *entry)
 {
+	const size_t start = ((struct rs_buffer *)out)->size;
+
 	rs_build_id_put(out, entry);
+	rs_record_end(out, start);
 	return 0;
 }
 

@@ -34,7 +34,10 @@ static inline bool rs_file_has_feature(const struct rs_file_header *file, size_t
 	return file->features[bit / 64] >> bit % 64 & 1;
 }
 
-/* Appends what follows the data section that `file` gives, and sets its feature bits to match. */
+/*
+ * Appends what follows the data section that `file` gives, and sets its feature bits to match. Our
+ * metadata is a feature only if `file` already has it as one.
+ */
 int rs_header_encode_features(const struct rs_header *header, bool is_directory,
 			      struct rs_file_header *file, struct rs_buffer *out);
 

@@ -5,7 +5,7 @@ static void put_metadata(struct rs_buffer *out, const struct rs_metadata *metada
 	struct rs_metadata stored = *metadata;
 
 	stored.magic = RS_METADATA_MAGIC;
-	stored.version = RS_FORMAT_VERSION;
+	stored.version = stored.version ?: RS_FORMAT_VERSION;
 	rs_buffer_put(out, &stored, sizeof(stored));
 }
 
@@ -33,4 +33,14 @@ bool rs_metadata_get(const struct rs_header *header, struct rs_metadata *metadat
 		return true;
 	*metadata = (struct rs_metadata){ 0 };
 	return false;
+}
+
+void rs_metadata_add_counts(struct rs_metadata *sum, const struct rs_metadata *part)
+{
+	sum->dropped_samples += part->dropped_samples;
+	sum->lost_task_records += part->lost_task_records;
+	rs_stack_counts_add(&sum->stacks, &part->stacks);
+	sum->privileged_execs += part->privileged_execs;
+	sum->time_enabled += part->time_enabled;
+	sum->time_running += part->time_running;
 }

@@ -1,11 +1,15 @@
-/* Our own header feature. Later versions only append fields, so any version reads any other. */
+/*
+ * What ringspool adds to perf's header. Format version 2 stores it in a FINISHED_INIT record at the
+ * start of the data section. Version 1 stored it as header feature 200, on which perf inject
+ * crashes. Later versions only append fields, and a field that a recording lacks reads as 0.
+ */
 #ifndef RS_FORMAT_METADATA_H
 #define RS_FORMAT_METADATA_H
 
 #include "core/format/header.h"
 
 #define RS_METADATA_MAGIC UINT32_C(0x4c505352) /* "RSPL" */
-#define RS_FORMAT_VERSION 1
+#define RS_FORMAT_VERSION 2
 
 enum rs_metadata_flag {
 	RS_METADATA_FINISHED = 1 << 0,         /* every file ends on a whole record */
@@ -13,6 +17,20 @@ enum rs_metadata_flag {
 	RS_METADATA_LOSS_LOWER_BOUND = 1 << 2, /* the kernel gave no exact loss totals */
 	RS_METADATA_SEGMENT = 1 << 3,          /* one of a rotating series */
 	RS_METADATA_WRITE_FAILED = 1 << 4,     /* ended by a full disk or an I/O error */
+};
+
+/* How the unwinding of a stack dump ended. The values are part of the format. */
+enum rs_stack_end {
+	RS_STACK_WHOLE,
+	RS_STACK_DUMP_TOO_SHORT,
+	RS_STACK_NO_UNWIND_DATA,
+	RS_STACK_BINARY_MISSING,
+	RS_STACK_NO_TIME, /* the recorder could not keep up */
+	RS_STACK_ENDS,
+};
+
+struct rs_stack_counts {
+	uint64_t of[RS_STACK_ENDS];
 };
 
 struct rs_metadata {
@@ -23,17 +41,44 @@ struct rs_metadata {
 	uint64_t series;            /* segments: rs_hash_bytes of the output's base name */
 	uint64_t dropped_samples;   /* the part of LOST_SAMPLES that we read but could not write */
 	uint64_t lost_task_records; /* not part of LOST_SAMPLES */
+
+	/* From version 2 on. Times are nanoseconds on the wall clock. */
+	uint64_t run;      /* when the recorder started, which tells one run from another */
+	uint64_t sequence; /* of this segment within its run, from 1 */
+	uint64_t start_time;
+	uint64_t end_time;             /* 0 unless the recorder finished it */
+	struct rs_stack_counts stacks; /* of the dumps that were unwound while recording */
+	uint64_t privileged_execs;     /* set-uid or set-cap programs that were not sampled */
+	/* Of the event that had its counter for the smallest share of the time. */
+	uint64_t time_enabled;
+	uint64_t time_running;
 };
 
-/* Sets the magic and the version itself. */
+/* Sets the magic, and the current version unless `metadata` has one. */
 void rs_metadata_set(struct rs_header *header, const struct rs_metadata *metadata);
-/*
- * The form for a pipe, where perf refuses features that it does not know: a FINISHED_INIT record.
- * rs_header_encode_pipe writes one. A later one replaces it, so a stream can end by saying that it
- * is finished.
+/* Appends the record. In a pipe a later one replaces it, so a stream can say that it is finished.
  */
 void rs_metadata_put_record(struct rs_buffer *out, const struct rs_metadata *metadata);
 /* False if the recording is not ours. */
 bool rs_metadata_get(const struct rs_header *header, struct rs_metadata *metadata);
+
+static inline void rs_stack_counts_add(struct rs_stack_counts *sum,
+				       const struct rs_stack_counts *counts)
+{
+	for (size_t end = 0; end < RS_STACK_ENDS; end++)
+		sum->of[end] += counts->of[end];
+}
+
+static inline uint64_t rs_stack_counts_total(const struct rs_stack_counts *counts)
+{
+	uint64_t total = 0;
+
+	for (size_t end = 0; end < RS_STACK_ENDS; end++)
+		total += counts->of[end];
+	return total;
+}
+
+/* Adds the counts of `part` to those of `sum`. */
+void rs_metadata_add_counts(struct rs_metadata *sum, const struct rs_metadata *part);
 
 #endif

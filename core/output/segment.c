@@ -69,7 +69,7 @@ int rs_segment_fill(struct rs_segment *segment, const struct rs_header *header, 
 {
 	RS_AUTO_BUFFER struct rs_buffer encoded = { 0 };
 	RS_AUTO_CLOSE int fd = -1;
-	int result = rs_header_encode_directory(header, &encoded);
+	int result = rs_header_encode_directory(header, NULL, &encoded);
 
 	segment->written = encoded.size;
 	segment->header_room = rs_round_up(encoded.size, RS_BLOCK_SIZE);
@@ -178,7 +178,7 @@ int rs_segment_sync_data(const struct rs_segment *segment)
 int rs_segment_replace_header(struct rs_segment *segment, const struct rs_header *header)
 {
 	RS_AUTO_BUFFER struct rs_buffer encoded = { 0 };
-	int result = rs_header_encode_directory(header, &encoded);
+	int result = rs_header_encode_directory(header, NULL, &encoded);
 
 	if (result || (result = charge_excess(segment, encoded.size, segment->header_room)))
 		return result;

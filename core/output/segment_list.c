@@ -111,7 +111,8 @@ bool rs_segment_list_recover(struct rs_segment_list *series, const char *suffix)
 	if (!read_segment(output_path, suffix, &metadata))
 		return false;
 	if (!(metadata.flags & RS_METADATA_FINISHED) &&
-	    rs_repair_in_place(rs_output_path_sibling(output_path, suffix).text, false, &error))
+	    rs_repair_at(output_path->parent, rs_output_path_name(output_path, suffix).text, false,
+			 &error))
 		rs_notify(output_path->notices, RS_NOTICE_WARNING, "%s", error.message);
 	if (give_name(series, suffix))
 		return false;

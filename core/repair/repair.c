@@ -161,12 +161,14 @@ static int open_member(int directory, const char *name, int flags)
 	return openat(directory, name, flags | O_RDWR | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
 }
 
-/* Also syncs an undamaged file, because a killed recorder never did. */
+/* Even an undamaged file needs this: a killed recorder left it unsynced, with space past its end.
+ */
 static int cut_stream(int directory, const struct rs_stream_facts *facts)
 {
 	RS_AUTO_CLOSE int fd = open_member(directory, facts->name, 0);
 
-	if (fd < 0 || (facts->damaged && ftruncate(fd, (off_t)facts->whole_end)) || fsync(fd))
+	if (fd < 0 || ftruncate(fd, (off_t)(facts->damaged ? facts->whole_end : facts->size)) ||
+	    fsync(fd))
 		return -errno;
 	return 0;
 }
@@ -340,8 +342,15 @@ int rs_repair(const char *path, const char *copy, const struct rs_reader_options
 			     copy, options);
 }
 
-int rs_repair_in_place(const char *path, bool cut_unreadable, struct ringspool_error *error)
+int rs_repair_at(int parent, const char *name, bool cut_unreadable, struct ringspool_error *error)
 {
+	RS_AUTO_CLOSE int fd = openat(parent, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	char path[32];
+
+	if (fd < 0)
+		return rs_open_failed(error, -errno, name);
+	/* This path stays right whatever happens to the name or to the working directory. */
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	const struct rs_reader_options quiet = { 0 };
 	struct rs_repair_totals totals;
 

@@ -19,9 +19,9 @@ int rs_repair(const char *path, const char *copy, const struct rs_reader_options
 	      struct rs_repair_totals *totals, struct ringspool_error *error);
 
 /*
- * With `cut_unreadable`, a file is also truncated at a read error. Set it only if the writes to
- * that part are known to have failed.
+ * Repairs `name` in the folder `parent`, in place. With `cut_unreadable`, a file is also truncated
+ * at a read error. Set it only if the writes to that part are known to have failed.
  */
-int rs_repair_in_place(const char *path, bool cut_unreadable, struct ringspool_error *error);
+int rs_repair_at(int parent, const char *name, bool cut_unreadable, struct ringspool_error *error);
 
 #endif

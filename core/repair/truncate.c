@@ -9,7 +9,10 @@
 static int read_file_header(int fd, struct rs_file_header *file)
 {
 	*file = (struct rs_file_header){ 0 };
-	return rs_read_at(fd, file, offsetof(struct rs_file_header, features), 0);
+	const int result = rs_read_at(fd, file, offsetof(struct rs_file_header, features), 0);
+
+	return result || file->size < sizeof(*file) ? result
+						    : rs_read_at(fd, file, sizeof(*file), 0);
 }
 
 bool rs_truncate_would_cut_events(int fd)
@@ -89,6 +92,18 @@ static int fix_pipe(const struct rs_header *header, int fd, uint64_t end)
 	return result ? result : write_synced(fd, tail.data, tail.size, end);
 }
 
+/* Of the record at the start of the data section, only the flags change. */
+static int fix_metadata(const struct rs_header *header, int fd, const struct rs_file_header *file)
+{
+	struct rs_metadata metadata;
+
+	if (!rs_metadata_get(header, &metadata) || rs_file_has_feature(file, RS_FEATURE_RINGSPOOL))
+		return 0;
+	return rs_write_at(fd, &metadata.flags, sizeof(metadata.flags),
+			   file->data.offset + sizeof(struct perf_event_header) +
+				   offsetof(struct rs_metadata, flags));
+}
+
 /* The records and the attrs stay where they are, so this needs room only for the features. */
 static int fix_file(const struct rs_header *header, bool is_directory, int fd, uint64_t end)
 {
@@ -109,6 +124,8 @@ static int fix_file(const struct rs_header *header, bool is_directory, int fd, u
 		result = tail.failed ? -ENOMEM : write_synced(fd, tail.data, tail.size, end);
 	if (!result)
 		result = write_synced(fd, &file, rs_min(file.size, sizeof(file)), 0);
+	if (!result)
+		result = fix_metadata(header, fd, &file);
 	return result ? result : cut_synced(fd, end + tail.size);
 }
 

@@ -225,9 +225,9 @@ static int finish_segment(void *context)
 	if (result || (result = job->writeback_error)) {
 		/* Writes that seemed to succeed did not, so only reading finds the data's end. */
 		rs_segment_close(job->segment);
-		job->whole = !rs_repair_in_place(
-			rs_output_path_sibling(&recorder->output_path, job->suffix).text, true,
-			NULL);
+		job->whole = !rs_repair_at(
+			recorder->output_path.parent,
+			rs_output_path_name(&recorder->output_path, job->suffix).text, true, NULL);
 		job->unsynced = true;
 		return result;
 	}

@@ -129,7 +129,7 @@ void forge_directory(const char *path, const struct rs_header *header)
 
 	snprintf(inner, sizeof(inner), "%s/data", path);
 	cr_assert(!rs_remove_tree(AT_FDCWD, path) && !mkdir(path, 0755) &&
-		  !rs_header_encode_directory(header, &bytes));
+		  !rs_header_encode_directory(header, NULL, &bytes));
 	forge_save(inner, &bytes);
 }
 
