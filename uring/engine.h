@@ -12,7 +12,6 @@
 #include <sys/uio.h>
 
 #define RS_NO_OFFSET UINT64_MAX /* write at the file position, as a pipe needs */
-#define RS_NO_BUFFER (-1)
 
 enum rs_io_kind {
 	RS_IO_WRITE,
@@ -26,7 +25,6 @@ enum rs_io_kind {
 struct rs_io {
 	enum rs_io_kind kind;
 	int fd;
-	int buffer; /* the registered buffer that holds the only part, or RS_NO_BUFFER */
 	uint64_t offset;
 	uint32_t length;
 	struct iovec *parts;
@@ -40,7 +38,7 @@ struct rs_io {
 	int64_t result;
 };
 
-/* Edge-triggered. The watch has ended by the time `ready` is told of a hang-up. */
+/* An fd to wait for, edge-triggered. After `ready` is told of a hang-up, it is not called again. */
 struct rs_watch {
 	int fd;
 	void (*ready)(struct rs_watch *watch, bool hung_up);
@@ -53,11 +51,12 @@ struct rs_engine_ops {
 	/* Takes effect at the next wait. */
 	void (*submit)(struct rs_engine *engine, struct rs_io *io);
 	int (*watch)(struct rs_engine *engine, struct rs_watch *watch);
-	/* Returns 0 once it has called a handler or the time is up, or a negative errno. */
+	/*
+	 * Returns 0 once it has called a handler or the time is up. A negative errno means that the
+	 * engine is broken: every request then fails, no watch fires, and each wait is a short
+	 * sleep.
+	 */
 	int (*wait)(struct rs_engine *engine, uint64_t nanoseconds);
-	/* Pins the buffers once, in place of at each write. NULL if the engine cannot. */
-	int (*register_buffers)(struct rs_engine *engine, const struct iovec *buffers,
-				size_t count);
 	/* Nothing may be in flight. */
 	void (*destroy)(struct rs_engine *engine);
 };
@@ -68,8 +67,14 @@ struct rs_engine {
 
 /* Both give 0 or a negative errno. The kernel's io-wq threads get the caller's affinity. */
 int rs_uring_engine_create(struct rs_engine **engine);
-/* Writes with pwritev, while it is asked to wait. */
+/* Carries its requests out with blocking system calls, from within `wait`. */
 int rs_sync_engine_create(struct rs_engine **engine);
+
+/* Carries out one request with a blocking system call, and returns what `done` would be given. */
+int64_t rs_io_perform(const struct rs_io *io);
+
+/* What a broken engine does in place of a wait, so that its caller does not spin. */
+int rs_engine_sleep(int error);
 
 /* First in, first out. Zeroed means empty. */
 struct rs_io_queue {

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define EVENTS_AT_ONCE 32
+#define SLEEP_MICROSECONDS 10000
 
 struct sync_engine {
 	struct rs_engine base;
@@ -27,7 +28,7 @@ static int sync_watch(struct rs_engine *engine, struct rs_watch *watch)
 	return epoll_ctl(self->epoll, EPOLL_CTL_ADD, watch->fd, &event) ? -errno : 0;
 }
 
-static int64_t perform(const struct rs_io *io)
+int64_t rs_io_perform(const struct rs_io *io)
 {
 	const off_t offset = (off_t)io->offset;
 	ssize_t result;
@@ -44,6 +45,12 @@ static int64_t perform(const struct rs_io *io)
 	return result < 0 ? -errno : result;
 }
 
+int rs_engine_sleep(int error)
+{
+	usleep(SLEEP_MICROSECONDS);
+	return error;
+}
+
 static int sync_wait(struct rs_engine *engine, uint64_t nanoseconds)
 {
 	struct sync_engine *self = (struct sync_engine *)engine;
@@ -52,12 +59,12 @@ static int sync_wait(struct rs_engine *engine, uint64_t nanoseconds)
 	struct rs_io *io = rs_io_queue_pop(&self->queue);
 
 	if (io)
-		io->done(io, perform(io));
+		io->done(io, rs_io_perform(io));
 	const int count = epoll_wait(self->epoll, events, EVENTS_AT_ONCE,
 				     io ? 0 : (int)((nanoseconds + 999999) / 1000000));
 
 	if (count < 0)
-		return errno == EINTR ? 0 : -errno;
+		return errno == EINTR ? 0 : rs_engine_sleep(-errno);
 	for (int i = 0; i < count; i++) {
 		struct rs_watch *watch = events[i].data.ptr;
 		const bool hung_up = events[i].events & (EPOLLHUP | EPOLLERR);

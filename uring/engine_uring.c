@@ -9,32 +9,50 @@
 /* Small, since an io_uring counts against the same locked memory as the rings that it serves. */
 #define QUEUE_ENTRIES 32
 #define MOST_CPUS 8192
+#define MOST_TRIES 100
 /* The low bit of a completion's user data tells a watch from a write. */
 #define WATCH_BIT UINT64_C(1)
 
 struct uring_engine {
 	struct rs_engine base;
 	struct io_uring ring;
+	struct rs_io *in_flight;
+	int error; /* that broke the engine */
 };
 
-static struct io_uring *ring_of(struct rs_engine *engine)
+/* The kernel is short of memory or of room for completions, and may take the request later. */
+static bool is_passing(int result)
 {
-	return &((struct uring_engine *)engine)->ring;
+	return result == -EAGAIN || result == -EBUSY || result == -ENOMEM;
 }
 
-static struct io_uring_sqe *next_entry(struct io_uring *ring)
+/* NULL if the engine is broken. */
+static struct io_uring_sqe *next_entry(struct uring_engine *self)
 {
-	struct io_uring_sqe *entry;
+	struct io_uring_sqe *entry = NULL;
 
-	while (!(entry = io_uring_get_sqe(ring)))
-		io_uring_submit(ring);
+	for (int tries = 0; !self->error && !(entry = io_uring_get_sqe(&self->ring)); tries++) {
+		const int result = io_uring_submit(&self->ring);
+
+		if (result > 0 || result == -EINTR)
+			continue;
+		if (tries < MOST_TRIES && (!result || is_passing(result)))
+			rs_engine_sleep(0);
+		else
+			self->error = result ? result : -EIO;
+	}
 	return entry;
 }
 
 static void uring_submit(struct rs_engine *engine, struct rs_io *io)
 {
-	struct io_uring_sqe *entry = next_entry(ring_of(engine));
+	struct uring_engine *self = (struct uring_engine *)engine;
+	struct io_uring_sqe *entry = next_entry(self);
 
+	io->next = self->in_flight;
+	self->in_flight = io;
+	if (!entry)
+		return;
 	if (io->kind == RS_IO_ALLOCATE)
 		io_uring_prep_fallocate(entry, io->fd, FALLOC_FL_KEEP_SIZE, (off_t)io->offset,
 					io->length);
@@ -43,23 +61,37 @@ static void uring_submit(struct rs_engine *engine, struct rs_io *io)
 					      SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
 	else if (io->kind == RS_IO_DROP_CACHE)
 		io_uring_prep_fadvise(entry, io->fd, io->offset, io->length, POSIX_FADV_DONTNEED);
-	else if (io->buffer != RS_NO_BUFFER)
-		io_uring_prep_write_fixed(entry, io->fd, io->parts->iov_base,
-					  (unsigned int)io->parts->iov_len, io->offset, io->buffer);
 	else
 		io_uring_prep_writev(entry, io->fd, io->parts, (unsigned int)io->part_count,
 				     io->offset);
+	/* Older kernels would otherwise block the submitter while the file system is frozen. */
+	io_uring_sqe_set_flags(entry, IOSQE_ASYNC);
 	io_uring_sqe_set_data(entry, io);
 }
 
 static int uring_watch(struct rs_engine *engine, struct rs_watch *watch)
 {
-	struct io_uring_sqe *entry = next_entry(ring_of(engine));
+	struct uring_engine *self = (struct uring_engine *)engine;
+	struct io_uring_sqe *entry = next_entry(self);
 
+	if (!entry)
+		return self->error;
 	watch->ending = false;
 	io_uring_prep_poll_multishot(entry, watch->fd, POLLIN);
 	io_uring_sqe_set_data64(entry, (uintptr_t)watch | WATCH_BIT);
 	return 0;
+}
+
+static void complete_io(struct uring_engine *self, struct rs_io *io, int64_t result)
+{
+	struct rs_io **link = &self->in_flight;
+
+	while (*link != io)
+		link = &(*link)->next;
+	*link = io->next;
+	/* io_uring cancels a request when a limit on threads keeps it from starting an io-wq
+	 * thread. */
+	io->done(io, result == -ECANCELED ? rs_io_perform(io) : result);
 }
 
 static void complete_watch(struct rs_engine *engine, struct rs_watch *watch, int result, bool more)
@@ -70,9 +102,11 @@ static void complete_watch(struct rs_engine *engine, struct rs_watch *watch, int
 		watch->ready(watch, true);
 	} else if (hung_up && !watch->ending) {
 		/* The hang-up is reported with the poll's last completion, so none follows. */
-		struct io_uring_sqe *entry = next_entry(ring_of(engine));
+		struct io_uring_sqe *entry = next_entry((struct uring_engine *)engine);
 
 		watch->ending = true;
+		if (!entry)
+			return;
 		io_uring_prep_cancel64(entry, (uintptr_t)watch | WATCH_BIT, 0);
 		io_uring_sqe_set_data(entry, NULL);
 	} else if (!watch->ending) {
@@ -82,44 +116,49 @@ static void complete_watch(struct rs_engine *engine, struct rs_watch *watch, int
 	}
 }
 
-static int uring_wait(struct rs_engine *engine, uint64_t nanoseconds)
+static void reap(struct uring_engine *self)
 {
-	struct io_uring *ring = ring_of(engine);
-	struct __kernel_timespec timeout = { .tv_sec = (long long)(nanoseconds / 1000000000),
-					     .tv_nsec = (long long)(nanoseconds % 1000000000) };
 	struct io_uring_cqe *completion;
-	const int waited = io_uring_submit_and_wait_timeout(ring, &completion, 1, &timeout, NULL);
 
-	if (waited < 0 && waited != -ETIME && waited != -EINTR && waited != -EAGAIN &&
-	    waited != -EBUSY)
-		return waited;
-	while (io_uring_cq_ready(ring) && !io_uring_peek_cqe(ring, &completion)) {
+	while (io_uring_cq_ready(&self->ring) && !io_uring_peek_cqe(&self->ring, &completion)) {
 		const uint64_t data = completion->user_data;
 		const int result = completion->res;
 		const bool more = completion->flags & IORING_CQE_F_MORE;
+		void *owner = (void *)(uintptr_t)(data & ~WATCH_BIT);
 
-		io_uring_cqe_seen(ring, completion);
-		if (data & WATCH_BIT) {
-			complete_watch(engine, (void *)(uintptr_t)(data & ~WATCH_BIT), result,
-				       more);
-		} else if (data) {
-			struct rs_io *io = (void *)(uintptr_t)data;
-
-			io->done(io, result);
-		}
+		io_uring_cqe_seen(&self->ring, completion);
+		if (data & WATCH_BIT)
+			complete_watch(&self->base, owner, result, more);
+		else if (data)
+			complete_io(self, owner, result);
 	}
-	return 0;
 }
 
-static int uring_register_buffers(struct rs_engine *engine, const struct iovec *buffers,
-				  size_t count)
+static int uring_wait(struct rs_engine *engine, uint64_t nanoseconds)
 {
-	return io_uring_register_buffers(ring_of(engine), buffers, (unsigned int)count);
+	struct uring_engine *self = (struct uring_engine *)engine;
+	struct __kernel_timespec timeout = { .tv_sec = (long long)(nanoseconds / 1000000000),
+					     .tv_nsec = (long long)(nanoseconds % 1000000000) };
+	struct io_uring_cqe *completion;
+
+	if (!self->error) {
+		const int waited = io_uring_submit_and_wait_timeout(&self->ring, &completion, 1,
+								    &timeout, NULL);
+
+		if (is_passing(waited))
+			rs_engine_sleep(0);
+		else if (waited < 0 && waited != -ETIME && waited != -EINTR)
+			self->error = waited;
+		reap(self);
+	}
+	while (self->error && self->in_flight)
+		complete_io(self, self->in_flight, self->error);
+	return self->error ? rs_engine_sleep(self->error) : 0;
 }
 
 static void uring_destroy(struct rs_engine *engine)
 {
-	io_uring_queue_exit(ring_of(engine));
+	io_uring_queue_exit(&((struct uring_engine *)engine)->ring);
 	free(engine);
 }
 
@@ -139,10 +178,9 @@ static int set_up(struct io_uring *ring)
 }
 
 /* A sandbox may allow the set-up and forbid the use. */
-static int try_out(struct rs_engine *engine)
+static int try_out(struct io_uring *ring)
 {
-	struct io_uring *ring = ring_of(engine);
-	struct io_uring_sqe *entry = next_entry(ring);
+	struct io_uring_sqe *entry = io_uring_get_sqe(ring);
 
 	/* This feature came with multishot polls, in Linux 5.13. */
 	if (!(ring->features & IORING_FEAT_RSRC_TAGS))
@@ -160,7 +198,6 @@ int rs_uring_engine_create(struct rs_engine **engine)
 		.submit = uring_submit,
 		.watch = uring_watch,
 		.wait = uring_wait,
-		.register_buffers = uring_register_buffers,
 		.destroy = uring_destroy,
 	};
 	struct uring_engine *made = calloc(1, sizeof(*made));
@@ -175,7 +212,7 @@ int rs_uring_engine_create(struct rs_engine **engine)
 		return result;
 	}
 	made->base.ops = &ops;
-	result = try_out(&made->base);
+	result = try_out(&made->ring);
 	if (result) {
 		uring_destroy(&made->base);
 		return result;

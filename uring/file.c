@@ -45,7 +45,7 @@ static void allocated(struct rs_io *io, int64_t result)
 {
 	struct rs_spool_file *file = FILE_OF(io, ahead);
 
-	/* The writes do without, and report a full disk themselves. */
+	/* After a failure we stop allocating ahead. The writes report a full disk themselves. */
 	file->allocating = result < 0;
 	file->busy--;
 }
@@ -69,10 +69,16 @@ static void evicted(struct rs_io *io, int64_t result)
 int rs_spool_file_init(struct rs_spool_file *file, int fd, enum rs_caching caching)
 {
 	*file = (struct rs_spool_file){ .fd = fd,
-					.caching = caching,
+
 					.ahead = { .fd = fd, .done = allocated },
 					.behind = { .fd = fd, .done = evicted } };
-	return caching == RS_CACHING_DIRECT && fcntl(fd, F_SETFL, O_DIRECT) ? -errno : 0;
+	return rs_spool_file_set_caching(file, caching);
+}
+
+int rs_spool_file_set_caching(struct rs_spool_file *file, enum rs_caching caching)
+{
+	file->caching = caching;
+	return caching == RS_CACHING_DIRECT && fcntl(file->fd, F_SETFL, O_DIRECT) ? -errno : 0;
 }
 
 /* Spares each write the file system's bookkeeping for every block: a sixth of its cost on ext4. */

@@ -41,6 +41,9 @@ struct rs_spool_file {
 /* Does not own the fd. Gives 0 or a negative errno. */
 int rs_spool_file_init(struct rs_spool_file *file, int fd, enum rs_caching caching);
 
+/* Changes how later writes are cached. None may be in flight. */
+int rs_spool_file_set_caching(struct rs_spool_file *file, enum rs_caching caching);
+
 /* Starts whatever upkeep is due, now that the file is written up to `size`. */
 void rs_spool_file_tend(struct rs_spool_file *file, struct rs_engine *engine, uint64_t size);
 

@@ -108,13 +108,13 @@ void rs_pipe_writer_run(struct rs_pipe_writer *pipe_writer, struct rs_engine *en
 		memcpy(parts, io->parts, (size_t)io->part_count * sizeof(*parts));
 		write = (struct rs_spool_write){ .file = &stream,
 						 .io = { .offset = RS_NO_OFFSET,
-							 .buffer = RS_NO_BUFFER,
+
 							 .parts = parts,
 							 .part_count = io->part_count } };
 		rs_spool_push(&spool, &write);
 		int result = 0;
 
-		while (stream.busy && !result) {
+		while (stream.busy) {
 			/* Someone else may have made the stream non-blocking. */
 			poll(&(struct pollfd){ .fd = pipe_writer->fd, .events = POLLOUT }, 1, -1);
 			result = engine->ops->wait(engine, ONE_MINUTE);

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 static bool is_cached(int fd)
@@ -15,6 +17,13 @@ static bool is_cached(int fd)
 	mincore(page, RS_BLOCK_SIZE, &resident);
 	munmap(page, RS_BLOCK_SIZE);
 	return resident & 1;
+}
+
+bool rs_probe_direct_copies(int fd)
+{
+	struct statfs filesystem;
+
+	return !fstatfs(fd, &filesystem) && (uint32_t)filesystem.f_type == BTRFS_SUPER_MAGIC;
 }
 
 int rs_probe_write(int fd, const void *block, bool direct)

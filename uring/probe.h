@@ -11,4 +11,10 @@
  */
 int rs_probe_write(int fd, const void *block, bool direct);
 
+/*
+ * Whether the file system hides a copy from rs_probe_write. btrfs serves a direct write from a perf
+ * ring through the page cache, and evicts the pages before it returns.
+ */
+bool rs_probe_direct_copies(int fd);
+
 #endif

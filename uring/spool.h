@@ -7,7 +7,7 @@
 
 #include "uring/file.h"
 
-/* The caller fills in `io`'s offset, parts and buffer. The spool uses the parts up. */
+/* The caller fills in `io`'s offset and parts. The spool changes both as it writes. */
 struct rs_spool_write {
 	struct rs_io io;
 	struct rs_spool_file *file;

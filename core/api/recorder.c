@@ -2,15 +2,15 @@
  * The recorder is set up on the library's thread too. Were it set up on the caller's, that thread
  * would inherit the caller's events, and the recording would be of itself.
  */
-#include "core/session/recorder.h"
 #include "core/api/boundary.h"
 #include "core/base/thread.h"
 #include "core/base/units.h"
+#include "core/session/session.h"
 
 #include <ringspool/recorder.h>
 #include <semaphore.h>
 
-#define KNOWN_FLAGS (RINGSPOOL_START_DISABLED | RINGSPOOL_OVERWRITE)
+#define KNOWN_FLAGS (RINGSPOOL_START_DISABLED | RINGSPOOL_OVERWRITE | RINGSPOOL_NO_COMPRESSION)
 
 struct ringspool_recorder {
 	struct rs_record_config config;
@@ -21,7 +21,7 @@ struct ringspool_recorder {
 	pid_t id;
 
 	pthread_t thread;
-	struct rs_recorder *recorder;
+	struct rs_session *session;
 	sem_t start_tried;
 	int start_result; /* to be read after start_tried */
 	int run_result;   /* to be read after the join, as is `error` */
@@ -107,6 +107,9 @@ static int configure(struct ringspool_recorder *made,
 		.threads = made->threads,
 		.ring_size = options->ring_size,
 		.compression_level = options->compression_level,
+		.no_compression = options->flags & RINGSPOOL_NO_COMPRESSION,
+		.has_backlog = options->backlog != 0,
+		.backlog = options->backlog,
 		.keep_fd_limit = true,
 		.start_disabled = options->flags & RINGSPOOL_START_DISABLED,
 		.notices = rs_api_notices(&made->listener),
@@ -118,14 +121,14 @@ static int configure(struct ringspool_recorder *made,
 static void *run_recorder(void *argument)
 {
 	struct ringspool_recorder *made = argument;
-	int result = rs_recorder_create(&made->config, &made->recorder, &made->error);
+	int result = rs_session_create(&made->config, &made->session, &made->error);
 
 	if (!result)
-		result = rs_recorder_start(made->recorder, &made->error);
+		result = rs_session_start(made->session, &made->error);
 	made->start_result = result;
 	sem_post(&made->start_tried);
 	if (!result)
-		made->run_result = rs_recorder_run(made->recorder, &made->error);
+		made->run_result = rs_session_run(made->session, &made->error);
 	return NULL;
 }
 
@@ -146,8 +149,8 @@ static int launch(struct ringspool_recorder *made, struct ringspool_error *error
 
 static void destroy(struct ringspool_recorder *recorder)
 {
-	if (recorder->recorder)
-		rs_recorder_destroy(recorder->recorder);
+	if (recorder->session)
+		rs_session_destroy(recorder->session);
 	rs_events_deinit(&recorder->events);
 	sem_destroy(&recorder->start_tried);
 	free(recorder->output);
@@ -181,31 +184,32 @@ int ringspool_recorder_start(const struct ringspool_recorder_options *options,
 
 void ringspool_recorder_enable(struct ringspool_recorder *recorder)
 {
-	rs_recorder_request(recorder->recorder, RS_REQUEST_ENABLE);
+	rs_session_request(recorder->session, RS_REQUEST_ENABLE);
 }
 
 void ringspool_recorder_disable(struct ringspool_recorder *recorder)
 {
-	rs_recorder_request(recorder->recorder, RS_REQUEST_DISABLE);
+	rs_session_request(recorder->session, RS_REQUEST_DISABLE);
 }
 
 void ringspool_recorder_snapshot(struct ringspool_recorder *recorder)
 {
-	rs_recorder_request(recorder->recorder, RS_REQUEST_SNAPSHOT);
+	rs_session_request(recorder->session, RS_REQUEST_SNAPSHOT);
 }
 
 int ringspool_recorder_stop(struct ringspool_recorder *recorder, struct ringspool_summary *summary,
 			    struct ringspool_error *error)
 {
-	rs_recorder_request(recorder->recorder, RS_REQUEST_STOP);
+	rs_session_request(recorder->session, RS_REQUEST_STOP);
 	pthread_join(recorder->thread, NULL);
-	const struct rs_record_status *status = rs_recorder_status(recorder->recorder);
+	const struct rs_record_status *status = rs_session_status(recorder->session);
 	const struct ringspool_summary ours = {
 		.samples = status->counts.samples,
 		.lost_samples = status->counts.lost_samples,
 		.bytes_written = status->counts.bytes_written,
 		.finished = status->finished,
 		.loss_is_exact = status->loss_is_exact,
+		.backlog_peak = status->backlog.peak,
 	};
 	int result = rs_api_export(summary, &ours, sizeof(ours), error);
 

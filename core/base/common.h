@@ -56,6 +56,25 @@ static inline const char *rs_skip_spaces(const char *at)
 	return at;
 }
 
+/* The earliest and the latest of some times. Zeroed means that there are none. */
+struct rs_time_bounds {
+	uint64_t first, last;
+};
+
+/* A time of 0 is left out. */
+static inline void rs_time_bounds_add(struct rs_time_bounds *range, uint64_t time)
+{
+	if (time && (!range->first || time < range->first))
+		range->first = time;
+	range->last = rs_max(range->last, time);
+}
+
+static inline void rs_time_bounds_join(struct rs_time_bounds *range, struct rs_time_bounds other)
+{
+	rs_time_bounds_add(range, other.first);
+	rs_time_bounds_add(range, other.last);
+}
+
 /* Nanoseconds on `clock`. */
 static inline uint64_t rs_now(clockid_t clock)
 {

@@ -4,14 +4,22 @@
 #include <stdatomic.h>
 
 #define MOST_THREADS 64
+/* The default follows ulimit -s, which may be too little for a worker. */
+#define STACK_SIZE (2 * RS_MIB)
 
 int rs_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
 	sigset_t all, before;
 
+	pthread_attr_t attributes;
+
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, STACK_SIZE);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
-	const int result = pthread_create(thread, NULL, run, argument);
+	const int result = pthread_create(thread, &attributes, run, argument);
+
+	pthread_attr_destroy(&attributes);
 
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!result)

@@ -241,7 +241,7 @@ static int plan_workers(struct bench_run *state, struct ringspool_error *error)
 static uint64_t choose_ring_size(const struct bench_run *state)
 {
 	const struct rs_ring_demand demand = {
-		.places = state->bench->cpus,
+		.cpus_or_tasks = state->bench->cpus,
 		.sample_rings = 1,
 		.largest_sample = state->config->sample_size,
 	};

@@ -4,7 +4,7 @@
 #include "core/bench/faults.h"
 #include "core/bench/synthetic.h"
 #include "core/bench/verify.h"
-#include "core/session/recorder.h"
+#include "core/session/session.h"
 
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -14,7 +14,7 @@
  * sync. Behind a one-shot poll set, each wakes it once.
  */
 struct stopper {
-	struct rs_recorder *recorder;
+	struct rs_session *session;
 	int poll_fd;
 };
 
@@ -24,7 +24,7 @@ static void request_stop(void *context)
 	struct epoll_event event;
 
 	epoll_wait(stopper->poll_fd, &event, 1, 0);
-	rs_recorder_request(stopper->recorder, RS_REQUEST_STOP);
+	rs_session_request(stopper->session, RS_REQUEST_STOP);
 }
 
 static int stop_on(struct stopper *stopper, int done_fd, int cancel_fd,
@@ -38,26 +38,26 @@ static int stop_on(struct stopper *stopper, int done_fd, int cancel_fd,
 	    (cancel_fd >= 0 && epoll_ctl(stopper->poll_fd, EPOLL_CTL_ADD, cancel_fd, &once)))
 		result = -errno;
 	else
-		result = rs_recorder_watch(stopper->recorder, stopper->poll_fd, request_stop,
-					   stopper);
+		result =
+			rs_session_watch(stopper->session, stopper->poll_fd, request_stop, stopper);
 	return result ? rs_fail(error, result, "cannot wait for the end of a run: %m.") : 0;
 }
 
-static int time_recording(struct rs_recorder *recorder, struct rs_faults *faults,
+static int time_recording(struct rs_session *session, struct rs_faults *faults,
 			  struct rs_trial_result *outcome, struct ringspool_error *error)
 {
 	const uint64_t start = rs_now(CLOCK_MONOTONIC), cpu = rs_now(CLOCK_PROCESS_CPUTIME_ID);
-	int result = rs_recorder_start(recorder, error);
+	int result = rs_session_start(session, error);
 
 	if (result)
 		return result;
 	outcome->started = true;
 	if (faults)
 		rs_faults_release(faults);
-	result = rs_recorder_run(recorder, error);
+	result = rs_session_run(session, error);
 	outcome->elapsed = rs_now(CLOCK_MONOTONIC) - start;
 	outcome->cpu = rs_now(CLOCK_PROCESS_CPUTIME_ID) - cpu;
-	const struct rs_record_status *status = rs_recorder_status(recorder);
+	const struct rs_record_status *status = rs_session_status(session);
 
 	outcome->workers = status->worker_count;
 	outcome->counts = status->counts;
@@ -72,7 +72,7 @@ static int record(const struct rs_trial *trial, struct rs_record_config *config,
 		  struct rs_faults *faults, struct rs_trial_result *outcome,
 		  struct ringspool_error *error)
 {
-	struct rs_recorder *recorder;
+	struct rs_session *session;
 
 	config->output = (struct rs_output_config){ .path = trial->path, .max_size = trial->space };
 	config->threads = trial->setup.threads;
@@ -81,15 +81,17 @@ static int record(const struct rs_trial *trial, struct rs_record_config *config,
 	config->ring_size = trial->ring_size;
 	config->no_ring_direct = trial->no_ring_direct;
 	config->symbols = RS_SYMBOLS_NONE;
-	int result = rs_recorder_create(config, &recorder, error);
+	/* The benchmark asks what the disk sustains, and a backlog would hide that. */
+	config->has_backlog = config->no_compression = true;
+	int result = rs_session_create(config, &session, error);
 
 	if (result)
 		return result;
-	struct stopper stopper = { .recorder = recorder };
+	struct stopper stopper = { .session = session };
 
 	if (!(result = stop_on(&stopper, done_fd, trial->cancel_fd, error)))
-		result = time_recording(recorder, faults, outcome, error);
-	rs_recorder_destroy(recorder);
+		result = time_recording(session, faults, outcome, error);
+	rs_session_destroy(session);
 	rs_close(&stopper.poll_fd);
 	return result ?: rs_cancelled(trial->cancel_fd, error);
 }

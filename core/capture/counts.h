@@ -13,6 +13,22 @@ struct rs_counts {
 	uint64_t bytes_written;
 	uint64_t writes;
 	uint64_t wakeups;
+	uint64_t throttles;      /* how often the kernel paused an event that sampled too fast */
+	uint64_t throttled_time; /* nanoseconds, over all CPUs */
 };
+
+static inline void rs_counts_add(struct rs_counts *sum, const struct rs_counts *counts)
+{
+	sum->samples += counts->samples;
+	sum->lost_samples += counts->lost_samples;
+	sum->dropped_samples += counts->dropped_samples;
+	sum->lost_task_records += counts->lost_task_records;
+	sum->bytes_read += counts->bytes_read;
+	sum->bytes_written += counts->bytes_written;
+	sum->writes += counts->writes;
+	sum->wakeups += counts->wakeups;
+	sum->throttles += counts->throttles;
+	sum->throttled_time += counts->throttled_time;
+}
 
 #endif

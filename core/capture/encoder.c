@@ -70,7 +70,7 @@ static size_t trim_next(struct rs_encoder *encoder, const struct rs_ring *ring, 
 /* Fills the chunk from `at` on, and returns where the records end. */
 static size_t fill(struct rs_encoder *encoder, struct rs_ring *ring, size_t most, size_t at)
 {
-	const uint64_t end = ring->claimed + rs_min(most, ring->goal - ring->claimed);
+	const uint64_t end = ring->claimed + rs_min(most, rs_ring_claimable(ring));
 
 	if (!encoder->header && at < CHUNK_SIZE) {
 		const struct rs_span span = rs_ring_claim(ring, rs_min(most, CHUNK_SIZE - at));

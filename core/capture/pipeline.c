@@ -1,67 +1,148 @@
 #include "core/capture/pipeline.h"
 
-void rs_pipeline_begin(struct rs_pipeline *pipeline, bool whole)
+struct rs_pass {
+	struct rs_pass *next;
+	uint64_t time;
+	uint64_t ends[]; /* one for each ring */
+};
+
+static void append_pass(struct rs_pipeline *pipeline)
 {
-	pipeline->in_pass = true;
-	pipeline->whole = whole;
+	struct rs_pass *pass = malloc(sizeof(*pass) + pipeline->ring_count * sizeof(*pass->ends));
+
+	if (!pass)
+		return;
+	pass->next = NULL;
+	*(pipeline->last ? &pipeline->last->next : &pipeline->first) = pass;
+	pipeline->last = pass;
+	pipeline->begun++;
 }
 
-/* Task records go first: if room runs out, the samples that were written still have names. */
-static struct rs_ring *next_ring(struct rs_pipeline *pipeline)
+/* Without the memory for another pass, the last one is made longer. */
+void rs_pipeline_begin(struct rs_pipeline *pipeline, uint64_t time)
 {
-	struct rs_ring *chosen = NULL;
+	if (rs_pipeline_in_pass(pipeline))
+		append_pass(pipeline);
+	else
+		pipeline->begun++;
+	struct rs_pass *pass = pipeline->last;
 
+	*(pass ? &pass->time : &pipeline->pass_time) = time;
+	for (size_t i = 0; i < pipeline->ring_count; i++) {
+		struct rs_ring *ring = pipeline->rings[i];
+
+		ring->seen = rs_ring_head(ring);
+		*(pass ? &pass->ends[i] : &ring->end) = ring->seen;
+	}
+}
+
+static void finish_pass(struct rs_pipeline *pipeline)
+{
+	struct rs_pass *next = pipeline->first;
+
+	pipeline->finished++;
+	pipeline->low_watermark = pipeline->pass_time;
+	if (!next)
+		return;
+	pipeline->pass_time = next->time;
+	for (size_t i = 0; i < pipeline->ring_count; i++)
+		pipeline->rings[i]->end = next->ends[i];
+	if (!(pipeline->first = next->next))
+		pipeline->last = NULL;
+	free(next);
+}
+
+/* Rings take turns, so that a flooded one does not let the others overflow. */
+static struct rs_ring *next_ring(const struct rs_pipeline *pipeline)
+{
 	for (size_t i = 0; i < pipeline->ring_count; i++) {
 		struct rs_ring *ring = pipeline->rings[(pipeline->turn + i) % pipeline->ring_count];
 
-		if (ring->claimed < ring->goal && ring->kind == RS_RING_TASKS)
+		if (ring->claimed < ring->end)
 			return ring;
-		if (ring->claimed < ring->goal && !chosen)
-			chosen = ring;
 	}
-	return chosen;
+	return NULL;
+}
+
+static bool can_spill(const struct rs_pipeline *pipeline)
+{
+	return pipeline->chunks && !pipeline->sink->borrows;
+}
+
+bool rs_pipeline_filling(const struct rs_pipeline *pipeline)
+{
+	for (size_t i = 0; can_spill(pipeline) && i < pipeline->ring_count; i++) {
+		const struct rs_ring *ring = pipeline->rings[i];
+
+		if (ring->kind == RS_RING_SAMPLES &&
+		    rs_ring_head(ring) - ring->seen >= ring->size / 4)
+			return true;
+	}
+	return false;
+}
+
+static enum rs_pass_state take_all(struct rs_pipeline *pipeline)
+{
+	struct rs_sink *sink = pipeline->sink;
+	bool took = false;
+
+	for (struct rs_ring *ring; !sink->writer->spool.error && (ring = next_ring(pipeline));) {
+		if (took && rs_pipeline_filling(pipeline))
+			return RS_PASS_YIELDED;
+		switch (sink->ops->take(sink, ring)) {
+		case RS_TAKE_BUSY:
+			return RS_PASS_BUSY;
+		case RS_TAKE_NO_QUOTA:
+			return RS_PASS_NO_QUOTA;
+		case RS_TAKE_WAITING:
+			return RS_PASS_WAITING;
+		case RS_TAKE_SOME:
+			took = true;
+			pipeline->turn = ring->number + 1;
+		}
+	}
+	if (took && !sink->writer->spool.error)
+		sink->ops->end_pass(sink);
+	return RS_PASS_DONE;
 }
 
 enum rs_pass_state rs_pipeline_pump(struct rs_pipeline *pipeline)
 {
-	struct rs_sink *sink = pipeline->sink;
-	enum rs_take took = RS_TAKE_SOME;
-	bool just_took = false;
+	if (!rs_pipeline_in_pass(pipeline))
+		return RS_PASS_DONE;
+	const enum rs_pass_state state = take_all(pipeline);
 
-	if (!pipeline->in_pass)
-		return RS_PASS_DONE;
-	for (struct rs_ring *ring; !sink->writer->spool.error && (ring = next_ring(pipeline));) {
-		took = sink->ops->take(sink, ring);
-		if (took != RS_TAKE_SOME)
-			break;
-		just_took = true;
-		/* Rings take turns, so that a flooded one does not let the others overflow. */
-		pipeline->turn = ring->number + 1;
-	}
-	if (sink->writer->spool.error) {
-		rs_pipeline_abandon(pipeline, true);
+	if (pipeline->sink->writer->spool.error) {
+		rs_pipeline_discard(pipeline);
 		return RS_PASS_DONE;
 	}
-	if (took == RS_TAKE_SOME && just_took && pipeline->whole)
-		sink->ops->end_pass(sink);
-	sink->ops->pause(sink);
-	pipeline->in_pass = took != RS_TAKE_SOME;
-	if (took == RS_TAKE_SOME)
-		return RS_PASS_DONE;
-	return took == RS_TAKE_BUSY ? RS_PASS_BUSY : RS_PASS_NO_QUOTA;
+	pipeline->sink->ops->pause(pipeline->sink);
+	if (state == RS_PASS_DONE)
+		finish_pass(pipeline);
+	return state;
 }
 
-void rs_pipeline_abandon(struct rs_pipeline *pipeline, bool discard)
+void rs_pipeline_spill(struct rs_pipeline *pipeline)
 {
-	const struct rs_writer *writer = pipeline->sink->writer;
+	for (size_t i = 0; can_spill(pipeline) && i < pipeline->ring_count; i++)
+		if (pipeline->rings[i]->kind == RS_RING_SAMPLES)
+			rs_ring_spill(pipeline->rings[i], pipeline->chunks);
+}
 
-	pipeline->in_pass = false;
-	for (size_t i = 0; discard && i < pipeline->ring_count; i++) {
+void rs_pipeline_discard(struct rs_pipeline *pipeline)
+{
+	/* Writes that will be kept may still point into the rings. */
+	const bool release = !pipeline->sink->borrows || pipeline->sink->writer->spool.error;
+
+	while (rs_pipeline_in_pass(pipeline))
+		finish_pass(pipeline);
+	for (size_t i = 0; i < pipeline->ring_count; i++) {
 		struct rs_ring *ring = pipeline->rings[i];
 
-		ring->dropped += rs_ring_claim(ring, SIZE_MAX).samples;
-		/* Otherwise writes that will be kept may still point into the ring. */
-		if (writer->spool.error)
-			rs_ring_release(ring, ring->claimed);
+		for (struct rs_span span; (span = rs_ring_claim(ring, SIZE_MAX)).size;) {
+			ring->dropped += span.samples;
+			if (release)
+				rs_ring_release(ring, ring->claimed);
+		}
 	}
 }

@@ -1,4 +1,4 @@
-/* What workers tell the main thread. Nothing here takes a lock. */
+/* What workers tell the I/O thread. Nothing here takes a lock. */
 #ifndef RS_CAPTURE_QUEUE_H
 #define RS_CAPTURE_QUEUE_H
 
@@ -18,8 +18,10 @@ enum rs_queue_flag {
 struct rs_worker_report {
 	struct rs_counts counts; /* the loss is that of LOST records, and no dropped sample */
 	uint64_t ring_direct_bytes;
-	bool ring_filled;       /* a forward ring has been near enough to full to explain a loss */
-	uint64_t complete;      /* every older task record has been posted */
+	bool ring_filled;  /* a forward ring has been near enough to full to explain a loss */
+	bool staged;       /* it copies from its rings, from the start or since it stepped up */
+	bool compressed;   /* it has stepped up to compression at some time */
+	uint64_t complete; /* every older task record has been posted */
 	uint64_t low_watermark; /* no older sample is still to be written */
 };
 
@@ -28,15 +30,13 @@ enum rs_message_kind {
 	RS_MESSAGE_REPORT,
 };
 
-/* From malloc. The main thread frees it. */
+/* From malloc. The I/O thread frees it. */
 struct rs_message {
 	struct rs_message *next;
 	enum rs_message_kind kind;
 	size_t worker;
 	struct rs_worker_report report;
-	/* Task records, and the number of the worker's file that gets them too: 0 if none does. */
-	uint64_t file_number;
-	size_t size;
+	size_t size; /* of the task records, which count against the backlog */
 	_Alignas(8) uint8_t records[];
 };
 
@@ -52,7 +52,7 @@ static inline void rs_queue_wake(struct rs_queue *queue)
 	eventfd_write(queue->doorbell, 1);
 }
 
-/* Does not wake the main thread. */
+/* Does not wake the I/O thread. */
 static inline void rs_queue_post(struct rs_queue *queue, struct rs_message *message)
 {
 	message->next = queue->newest;

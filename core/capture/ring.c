@@ -1,5 +1,7 @@
 #include "core/capture/ring.h"
 
+#include <assert.h>
+
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
@@ -8,9 +10,92 @@
 /* The CPU does not read ahead across a page boundary by itself. */
 #define READ_AHEAD 2048
 
+static uint64_t word_at(const struct rs_ring *ring, uint64_t position)
+{
+	return *(const uint64_t *)rs_ring_at(ring, position);
+}
+
+static void advance_tail(struct rs_ring *ring, uint64_t position)
+{
+	/* Pairs with the kernel's read of data_tail: our reads finish before its writes. */
+	if (position > __atomic_load_n(&ring->page->data_tail, __ATOMIC_RELAXED))
+		__atomic_store_n(&ring->page->data_tail, position, __ATOMIC_RELEASE);
+}
+
+void rs_ring_release(struct rs_ring *ring, uint64_t position)
+{
+	assert(position <= ring->claimed);
+	while (ring->first && ring->first->end <= position) {
+		struct rs_chunk *chunk = ring->first;
+
+		if (!(ring->first = chunk->next))
+			ring->last = NULL;
+		rs_chunk_put(ring->chunks, chunk);
+	}
+	advance_tail(ring, position);
+}
+
+/* The bytes of the whole records from `start` on that fit in `room`. */
+static size_t whole_records(const struct rs_ring *ring, uint64_t start, size_t room)
+{
+	size_t size = 0;
+
+	if (ring->seen - start <= room)
+		return ring->seen - start;
+	for (size_t next; (next = rs_ring_header(ring, start + size)->size) && next <= room - size;)
+		size += next;
+	return size;
+}
+
+static bool add_chunk(struct rs_ring *ring, uint64_t start)
+{
+	struct rs_chunk *chunk = rs_chunk_get(ring->chunks);
+
+	if (!chunk)
+		return false;
+	*chunk = (struct rs_chunk){ .start = start, .end = start };
+	*(ring->last ? &ring->last->next : &ring->first) = chunk;
+	ring->last = chunk;
+	return true;
+}
+
+void rs_ring_spill(struct rs_ring *ring, struct rs_chunk_pool *chunks)
+{
+	uint64_t at = rs_max(ring->claimed, ring->spilled);
+
+	/* Otherwise a write still reads from the room that the kernel is about to get back. */
+	assert(ring->page->data_tail == at);
+	ring->chunks = chunks;
+	while (at < ring->seen) {
+		const size_t used = ring->last ? at - ring->last->start : RS_CHUNK_ROOM;
+		const size_t size = whole_records(ring, at, RS_CHUNK_ROOM - used);
+
+		if (!size) {
+			if (!used || !add_chunk(ring, at))
+				return;
+			continue;
+		}
+		rs_ring_copy(ring, at, size, ring->last->records + used);
+		at += size;
+		ring->spilled = ring->last->end = at;
+		advance_tail(ring, at);
+	}
+}
+
+static void note_record(struct rs_ring *ring, uint32_t type, uint64_t at)
+{
+	if (type == PERF_RECORD_SAMPLE && ring->time_offset)
+		rs_time_bounds_add(&ring->times, word_at(ring, at + ring->time_offset));
+	else if (type == PERF_RECORD_LOST)
+		ring->lost += word_at(ring, at + offsetof(struct rs_lost_record, lost));
+	else if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE)
+		rs_throttling_note(&ring->throttling, type,
+				   word_at(ring, at + sizeof(struct perf_event_header)));
+}
+
 struct rs_span rs_ring_claim(struct rs_ring *ring, size_t most)
 {
-	const uint64_t end = ring->claimed + rs_min(most, ring->goal - ring->claimed);
+	const uint64_t end = ring->claimed + rs_min(most, rs_ring_claimable(ring));
 	struct rs_span span = { .start = ring->claimed };
 	uint64_t at = span.start;
 
@@ -20,9 +105,7 @@ struct rs_span rs_ring_claim(struct rs_ring *ring, size_t most)
 		if (header.size > end - at || !header.size)
 			break;
 		span.samples += header.type == PERF_RECORD_SAMPLE;
-		if (header.type == PERF_RECORD_LOST)
-			ring->lost += *(const uint64_t *)rs_ring_at(
-				ring, at + offsetof(struct rs_lost_record, lost));
+		note_record(ring, header.type, at);
 		at += header.size;
 	}
 	span.size = at - span.start;
@@ -32,7 +115,9 @@ struct rs_span rs_ring_claim(struct rs_ring *ring, size_t most)
 
 int rs_ring_parts(const struct rs_ring *ring, uint64_t start, size_t size, struct iovec parts[2])
 {
-	const size_t first = rs_min(size, ring->size - (start & (ring->size - 1)));
+	const size_t first = start < ring->spilled
+				     ? size
+				     : rs_min(size, ring->size - (start & (ring->size - 1)));
 
 	parts[0] = (struct iovec){ .iov_base = rs_ring_at(ring, start), .iov_len = first };
 	if (first == size)

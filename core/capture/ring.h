@@ -1,10 +1,15 @@
 /*
  * A worker's view of one forward ring. Positions count bytes since the ring was made and never
- * wrap: released <= claimed <= goal <= head.
+ * wrap: released <= claimed <= end <= seen <= head.
+ *
+ * The ring can be spilled: its oldest records move to chunks in the backlog, and the kernel gets
+ * their room back. They keep their positions, so to a reader the ring has just become longer.
  */
 #ifndef RS_CAPTURE_RING_H
 #define RS_CAPTURE_RING_H
 
+#include "core/backlog/backlog.h"
+#include "core/format/throttling.h"
 #include "core/source/source.h"
 
 #include <sys/uio.h>
@@ -16,8 +21,18 @@ struct rs_ring {
 	uint8_t *data;
 	size_t size;
 	uint64_t claimed; /* everything before this has entered the pipeline */
-	uint64_t goal;    /* where the current pass ends */
-	uint64_t lost;    /* by the LOST records that were claimed */
+	uint64_t end;     /* where the current pass ends */
+	uint64_t seen;    /* where the last pass that has begun ends */
+
+	uint64_t spilled; /* the kernel's ring no longer has what lies before this */
+	struct rs_chunk *first, *last;
+	struct rs_chunk_pool *chunks; /* where they came from */
+
+	/* What the claimed records say. */
+	size_t time_offset; /* of the time in a sample, or 0 if samples differ in that */
+	struct rs_time_bounds times;
+	struct rs_throttling throttling;
+	uint64_t lost;    /* by LOST records */
 	uint64_t dropped; /* samples that were claimed and then not written */
 };
 
@@ -36,16 +51,20 @@ static inline uint64_t rs_ring_head(const struct rs_ring *ring)
 }
 
 /* Hands everything before `position` back to the kernel, which may overwrite it at once. */
-static inline void rs_ring_release(struct rs_ring *ring, uint64_t position)
-{
-	/* Pairs with the kernel's read of data_tail: our reads finish before its writes. */
-	if (position > __atomic_load_n(&ring->page->data_tail, __ATOMIC_RELAXED))
-		__atomic_store_n(&ring->page->data_tail, position, __ATOMIC_RELEASE);
-}
+void rs_ring_release(struct rs_ring *ring, uint64_t position);
 
+/* Of what was spilled, only the first chunk can be reached. A claim does not go past its end. */
 static inline uint8_t *rs_ring_at(const struct rs_ring *ring, uint64_t position)
 {
+	if (position < ring->spilled)
+		return ring->first->records + (position - ring->first->start);
 	return ring->data + (position & (ring->size - 1));
+}
+
+/* The bytes that can be claimed now. There may be more after a release. */
+static inline uint64_t rs_ring_claimable(const struct rs_ring *ring)
+{
+	return rs_min(ring->end, ring->first ? ring->first->end : UINT64_MAX) - ring->claimed;
 }
 
 /* Records are multiples of 8 bytes, so a header never wraps. */
@@ -55,7 +74,10 @@ static inline const struct perf_event_header *rs_ring_header(const struct rs_rin
 	return (const struct perf_event_header *)rs_ring_at(ring, position);
 }
 
-/* Claims the next records before the goal, as many as fit in `most` bytes: perhaps none. */
+/* Moves records up to `seen` into chunks, as far as there are any. No write may use the ring. */
+void rs_ring_spill(struct rs_ring *ring, struct rs_chunk_pool *chunks);
+
+/* Claims the next records, as many as fit in `most` bytes: perhaps none. */
 struct rs_span rs_ring_claim(struct rs_ring *ring, size_t most);
 
 /* Points one part at the bytes, or two if they wrap, and returns how many. */

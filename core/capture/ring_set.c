@@ -1,7 +1,7 @@
 #include "core/capture/ring_set.h"
 
-/* Past this, task records wait in their rings, where an overflow is counted. */
-#define MOST_TASK_BACKLOG (4 * RS_MIB)
+/* This much of a worker's task records may wait even when samples have filled the backlog. */
+#define TASK_RESERVE (4 * RS_MIB)
 
 struct rs_ring_reader {
 	struct rs_ring_set *ring_set;
@@ -10,8 +10,6 @@ struct rs_ring_reader {
 	struct rs_overwrite overwrite;
 	struct rs_watch watch;
 	size_t next_fd;
-	uint64_t posted; /* task rings: the main thread has everything before this */
-	bool written;
 };
 
 /* An event whose task has gone reports a hang-up for ever, so another one takes its place. */
@@ -37,7 +35,7 @@ static void check_targets_exited(struct rs_ring_set *ring_set)
 
 static void skip(struct rs_ring *ring, uint64_t position, uint64_t *samples)
 {
-	ring->goal = position;
+	ring->end = position;
 	*samples = rs_ring_claim(ring, SIZE_MAX).samples;
 	rs_ring_release(ring, ring->claimed);
 }
@@ -53,7 +51,7 @@ static void reader_ready(struct rs_watch *watch, bool hung_up)
 		ring_set->tasks_woke = true;
 	else if (ring->kind == RS_RING_TRIGGER)
 		skip(ring, rs_ring_head(ring), &triggers);
-	else if (rs_ring_head(ring) > ring->goal)
+	else if (rs_ring_head(ring) > ring->seen)
 		ring_set->due = true;
 	if (triggers)
 		rs_queue_raise(ring_set->worker->setup->queue, RS_FLAG_TRIGGER);
@@ -68,8 +66,6 @@ static int reader_init(struct rs_ring_set *ring_set, const struct rs_source_ring
 {
 	const struct rs_worker *worker = ring_set->worker;
 	struct rs_ring_reader *reader = &ring_set->readers[ring_set->reader_count++];
-	/* A file that is written straight from one ring has no place for another. */
-	const bool withhold = worker->setup->withhold_tasks || worker->sink_kind == RS_SINK_DIRECT;
 
 	*reader = (struct rs_ring_reader){
 		.ring_set = ring_set,
@@ -78,12 +74,11 @@ static int reader_init(struct rs_ring_set *ring_set, const struct rs_source_ring
 			  .number = (uint32_t)ring_set->written_count,
 			  .page = source->page,
 			  .data = source->data,
-			  .size = source->size },
+			  .size = source->size,
+			  .time_offset = worker->setup->time_offset },
 		.watch.ready = reader_ready,
-		.written =
-			source->kind == RS_RING_TASKS ? !withhold : source->kind != RS_RING_TRIGGER,
 	};
-	if (reader->written)
+	if (source->kind == RS_RING_SAMPLES || source->kind == RS_RING_OVERWRITE)
 		ring_set->written[ring_set->written_count++] = &reader->ring;
 	if (source->kind == RS_RING_OVERWRITE)
 		return rs_overwrite_init(&reader->overwrite, &reader->ring, source->fds[0]);
@@ -103,8 +98,7 @@ int rs_ring_set_init(struct rs_ring_set *ring_set, struct rs_worker *worker,
 	*ring_set = (struct rs_ring_set){ .worker = worker,
 					  .engine = engine,
 					  .readers = calloc(count, sizeof(*ring_set->readers)),
-					  .written = calloc(count, sizeof(*ring_set->written)),
-					  .file_number = 1 };
+					  .written = calloc(count, sizeof(*ring_set->written)) };
 	if (!ring_set->readers || !ring_set->written)
 		return -ENOMEM;
 	for (size_t i = 0; !result && i < source->ring_count; i++)
@@ -122,48 +116,45 @@ void rs_ring_set_deinit(struct rs_ring_set *ring_set)
 	free(ring_set->written);
 }
 
-static bool post_reader(struct rs_ring_reader *reader, uint64_t head)
+static bool post_ring(struct rs_worker *worker, struct rs_ring *ring, uint64_t head, bool urgent)
 {
-	struct rs_ring_set *ring_set = reader->ring_set;
-	struct rs_worker *worker = ring_set->worker;
-	const size_t size = head - reader->posted;
-	struct rs_message *message = malloc(sizeof(*message) + size);
+	struct rs_backlog *backlog = worker->setup->backlog;
+	const size_t size = head - ring->claimed;
 	uint64_t none;
 
-	if (!message)
+	if (!rs_backlog_charge(backlog, size, urgent || worker->task_backlog < TASK_RESERVE))
 		return false;
+	struct rs_message *message = malloc(sizeof(*message) + size);
+
+	if (!message) {
+		rs_backlog_refund(backlog, size);
+		return false;
+	}
 	*message = (struct rs_message){ .kind = RS_MESSAGE_TASKS,
 					.worker = worker->index,
-					.file_number = reader->written ? ring_set->file_number : 0,
 					.size = size };
-	rs_ring_copy(&reader->ring, reader->posted, size, message->records);
-	reader->posted = head;
+	rs_ring_copy(ring, ring->claimed, size, message->records);
 	worker->task_backlog += size;
 	rs_queue_post(worker->setup->queue, message);
-	if (!reader->written)
-		skip(&reader->ring, head, &none);
-	else if (head - reader->ring.goal >= reader->ring.size / 4)
-		ring_set->due = true;
+	skip(ring, head, &none);
 	return true;
 }
 
-bool rs_ring_set_post_tasks(struct rs_ring_set *ring_set, bool urgent)
+void rs_ring_set_post_tasks(struct rs_ring_set *ring_set, bool urgent)
 {
 	const struct rs_worker_setup *setup = ring_set->worker->setup;
 	const uint64_t now = rs_now(setup->clock);
 	bool posted = false, all = true;
 
-	if (!urgent && ring_set->worker->task_backlog > MOST_TASK_BACKLOG)
-		return false;
 	for (size_t i = 0; i < ring_set->reader_count; i++) {
-		struct rs_ring_reader *reader = &ring_set->readers[i];
+		struct rs_ring *ring = &ring_set->readers[i].ring;
 
-		if (reader->ring.kind != RS_RING_TASKS)
+		if (ring->kind != RS_RING_TASKS)
 			continue;
-		const uint64_t head = rs_ring_head(&reader->ring);
+		const uint64_t head = rs_ring_head(ring);
 
-		if (head > reader->posted) {
-			all &= post_reader(reader, head);
+		if (head > ring->claimed) {
+			all &= post_ring(ring_set->worker, ring, head, urgent);
 			posted = true;
 		}
 	}
@@ -172,32 +163,34 @@ bool rs_ring_set_post_tasks(struct rs_ring_set *ring_set, bool urgent)
 	if (all)
 		ring_set->complete = now;
 	ring_set->tasks_woke = !all;
-	return all;
 }
 
-bool rs_ring_set_sample_heads(struct rs_ring_set *ring_set, bool urgent)
+uint64_t rs_ring_set_measure(struct rs_ring_set *ring_set)
 {
-	/* Samples are cut first, so that the task records that name them are not cut off. */
-	for (size_t i = 0; i < ring_set->written_count; i++) {
-		struct rs_ring *ring = ring_set->written[i];
+	uint64_t most = 0;
 
-		if (ring->kind == RS_RING_TASKS)
-			continue;
+	for (size_t i = 0; i < ring_set->written_count; i++) {
+		const struct rs_ring *ring = ring_set->written[i];
 		const uint64_t head = rs_ring_head(ring);
 
+		most = rs_max(most, head - ring->seen);
 		ring_set->ring_filled |=
 			ring->kind == RS_RING_SAMPLES &&
 			(ring->lost ||
 			 head - ring->page->data_tail + RS_RECORD_MAX > ring->size / 2);
-		ring->goal = head;
 	}
-	const bool whole = rs_ring_set_post_tasks(ring_set, urgent);
+	return most;
+}
 
-	for (size_t i = 0; i < ring_set->reader_count; i++)
-		if (ring_set->readers[i].ring.kind == RS_RING_TASKS)
-			ring_set->readers[i].ring.goal = ring_set->readers[i].posted;
-	ring_set->due = false;
-	return whole;
+struct rs_time_bounds rs_ring_set_take_times(struct rs_ring_set *ring_set)
+{
+	struct rs_time_bounds times = { 0 };
+
+	for (size_t i = 0; i < ring_set->written_count; i++) {
+		rs_time_bounds_join(&times, ring_set->written[i]->times);
+		ring_set->written[i]->times = (struct rs_time_bounds){ 0 };
+	}
+	return times;
 }
 
 static bool snapshot_left(const struct rs_ring_set *ring_set)
@@ -255,6 +248,8 @@ void rs_ring_set_report(struct rs_ring_set *ring_set, struct rs_worker_report *r
 			continue;
 		report->counts.bytes_read += ring->claimed;
 		report->counts.dropped_samples += ring->dropped;
+		report->counts.throttles += ring->throttling.count;
+		report->counts.throttled_time += ring->throttling.time;
 		if (ring->kind == RS_RING_TASKS)
 			report->counts.lost_task_records += ring->lost;
 		else

@@ -1,4 +1,4 @@
-/* A worker's rings: waiting on them, and passing their task records to the main thread. */
+/* A worker's rings: waiting on them, and passing their task records on to the I/O thread. */
 #ifndef RS_CAPTURE_RING_SET_H
 #define RS_CAPTURE_RING_SET_H
 
@@ -16,9 +16,8 @@ struct rs_ring_set {
 	size_t written_count;
 	size_t watched_count;
 
-	uint64_t file_number; /* of the file that is being written, from 1 */
-	uint64_t complete;    /* every older task record has been posted */
-	bool due;             /* a ring has enough for a write */
+	uint64_t complete; /* every older task record has been posted */
+	bool due;          /* a ring has enough for a write */
 	bool tasks_woke;
 	bool ring_filled;
 };
@@ -28,18 +27,17 @@ int rs_ring_set_init(struct rs_ring_set *ring_set, struct rs_worker *worker,
 		     struct rs_engine *engine);
 void rs_ring_set_deinit(struct rs_ring_set *ring_set);
 
-/*
- * Posts new task records. Unless `urgent`, they stay in their rings while the main thread is far
- * behind, and false is returned.
- */
-bool rs_ring_set_post_tasks(struct rs_ring_set *ring_set, bool urgent);
+/* Posts new task records. Unless `urgent`, they stay in their rings while the backlog is full. */
+void rs_ring_set_post_tasks(struct rs_ring_set *ring_set, bool urgent);
 
-/* Sets each written ring's goal. Returns whether that is its head for all of them. */
-bool rs_ring_set_sample_heads(struct rs_ring_set *ring_set, bool urgent);
+/* The most that any ring has gained since the last pass began. Also notes a ring that is full. */
+uint64_t rs_ring_set_measure(struct rs_ring_set *ring_set);
 
 /* Saves the overwrite rings into written ones. */
 void rs_ring_set_snapshot(struct rs_ring_set *ring_set);
 
+/* The times of the samples that were claimed since the last call. */
+struct rs_time_bounds rs_ring_set_take_times(struct rs_ring_set *ring_set);
 /* Adds the rings' part to a report whose low watermark is that of the forward rings. */
 void rs_ring_set_report(struct rs_ring_set *ring_set, struct rs_worker_report *report);
 

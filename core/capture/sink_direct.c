@@ -53,7 +53,7 @@ static enum rs_take direct_take(struct rs_sink *sink, struct rs_ring *ring)
 	struct direct_sink *self = (struct direct_sink *)sink;
 	struct rs_writer *writer = sink->writer;
 	const size_t lead = writer->file->size ? 0 : ring->claimed % RS_BLOCK_SIZE;
-	const size_t most = rs_sink_allowance(sink, ring, rs_write_size(ring->size), lead);
+	const size_t most = rs_sink_quota(sink, ring, rs_write_size(ring->size), lead);
 
 	if (!most)
 		return RS_TAKE_NO_QUOTA;
@@ -85,6 +85,12 @@ static void direct_flush(struct rs_sink *sink, bool last)
 	direct_pause(sink);
 }
 
+/* The last write has already put the padding on the disk. */
+static void direct_align(struct rs_sink *sink)
+{
+	rs_writer_keep_padding(sink->writer, -sink->writer->file->size % RS_BLOCK_SIZE);
+}
+
 static void direct_destroy(struct rs_sink *sink)
 {
 	free(sink);
@@ -97,13 +103,14 @@ struct rs_sink *rs_direct_sink_create(struct rs_writer *writer)
 		.end_pass = direct_pause,
 		.pause = direct_pause,
 		.flush = direct_flush,
+		.align = direct_align,
 		.destroy = direct_destroy,
 	};
 	struct direct_sink *self = aligned_alloc(_Alignof(struct direct_sink), sizeof(*self));
 
 	if (!self)
 		return NULL;
-	self->base = (struct rs_sink){ .ops = &ops, .writer = writer };
+	self->base = (struct rs_sink){ .ops = &ops, .writer = writer, .borrows = true };
 	writer->depth = DEPTH;
 	return &self->base;
 }

@@ -5,23 +5,19 @@
  */
 #include "core/capture/encoder.h"
 #include "core/capture/sink.h"
+#include "core/format/compress.h"
 
 #include <sys/mman.h>
 
-#define BUFFER_COUNT 4
-#define LEAST_BUFFER (512 * RS_KIB)
-/* Each direct write has a fixed cost, which hardly counts beside compression. */
-#define MOST_BUFFER (8 * RS_MIB)
-#define MOST_COMPRESSED_BUFFER (2 * RS_MIB)
 #define HUGE_PAGE (2 * RS_MIB)
 /* Kept free in a buffer for a pass mark and the padding. */
 #define TAIL_ROOM (RS_BLOCK_SIZE + 2 * sizeof(struct rs_mark))
 
 struct staged_sink {
 	struct rs_sink base;
+	const struct rs_staging *staging;
 	struct rs_encoder *encoder; /* or NULL */
-	bool whole_frames;
-	bool registered;
+	bool announced;             /* this worker has told a stream's reader that it compresses */
 	void *mapping;
 	size_t mapping_size;
 	uint8_t *buffers;
@@ -93,7 +89,7 @@ static void push(struct staged_sink *self, bool end_frame, bool keep_padding)
 		self->carried = buffer_of(self, batch) + size - RS_BLOCK_SIZE;
 	batch->parts[0] = (struct iovec){ .iov_base = buffer_of(self, batch), .iov_len = size };
 	batch->write.io.part_count = 1;
-	batch->write.io.buffer = self->registered ? (int)batch->slot : RS_NO_BUFFER;
+
 	rs_writer_push(writer);
 }
 
@@ -101,7 +97,7 @@ static void push(struct staged_sink *self, bool end_frame, bool keep_padding)
 static bool make_room(struct staged_sink *self, size_t needed)
 {
 	if (self->base.writer->open && room(self) < needed)
-		push(self, self->whole_frames, true);
+		push(self, self->staging->whole_frames, true);
 	return open_buffer(self);
 }
 
@@ -111,11 +107,11 @@ static enum rs_take copy_take(struct staged_sink *self, struct rs_ring *ring)
 	const size_t extra = sizeof(struct rs_mark);
 
 	/* Asked first, so that no buffer is opened for nothing. */
-	if (!rs_sink_allowance(&self->base, ring, rs_ring_next_size(ring), extra))
+	if (!rs_sink_quota(&self->base, ring, rs_ring_next_size(ring), extra))
 		return RS_TAKE_NO_QUOTA;
 	if (!make_room(self, extra + rs_ring_next_size(ring)))
 		return RS_TAKE_BUSY;
-	const size_t most = rs_sink_allowance(&self->base, ring, room(self) - extra, extra);
+	const size_t most = rs_sink_quota(&self->base, ring, room(self) - extra, extra);
 	uint8_t *to = end_of(self);
 
 	if (!most)
@@ -146,7 +142,7 @@ static enum rs_take encode_take(struct staged_sink *self, struct rs_ring *ring)
 		if (!make_room(self, 2 * RS_ENCODED_MAX))
 			return RS_TAKE_BUSY;
 		const size_t most =
-			rs_sink_allowance(&self->base, ring, 256 * RS_KIB, chunk_cost(self));
+			rs_sink_quota(&self->base, ring, 256 * RS_KIB, chunk_cost(self));
 
 		if (most && rs_encoder_take(self->encoder, ring, most))
 			return RS_TAKE_SOME;
@@ -191,7 +187,7 @@ static void staged_flush(struct rs_sink *sink, bool last)
 	const bool has_chunk = self->encoder && rs_encoder_pending(self->encoder);
 
 	if (writer->open && (writer->open->checkpoint_count || has_chunk))
-		push(self, last || self->whole_frames, false);
+		push(self, last || self->staging->whole_frames, false);
 	staged_pause(sink);
 	if (!last)
 		return;
@@ -212,11 +208,44 @@ static void staged_destroy(struct rs_sink *sink)
 	free(self);
 }
 
-static bool map_buffers(struct staged_sink *self, bool register_buffers)
+/* A stream's header went out without the feature that its reader needs for compressed records. */
+static bool announce_compression(struct staged_sink *self)
 {
-	struct rs_engine *engine = self->base.writer->spool.engine;
-	const size_t size = BUFFER_COUNT * self->buffer_size;
-	struct iovec buffers[BUFFER_COUNT];
+	struct rs_writer *writer = self->base.writer;
+	RS_AUTO_BUFFER struct rs_buffer record = { 0 };
+
+	rs_compression_put_feature_record(&record, 1);
+	if (record.failed || rs_writer_reserve(writer, record.size) < record.size ||
+	    !make_room(self, record.size))
+		return false;
+	memcpy(end_of(self), record.data, record.size);
+	rs_writer_grow(writer, record.size, 0);
+	return self->announced = true;
+}
+
+bool rs_staged_sink_compress(struct rs_sink *sink, bool on)
+{
+	struct staged_sink *self = (struct staged_sink *)sink;
+
+	if (on && self->staging->whole_frames && !self->announced && !announce_compression(self))
+		return false;
+	if (on)
+		return (self->encoder = rs_encoder_create(1, self->staging->header)) != NULL;
+	/* Plain records may follow only where a zstd frame has ended. */
+	if (rs_encoder_pending(self->encoder) || rs_encoder_frame_open(self->encoder)) {
+		if (rs_writer_reserve(sink->writer, chunk_cost(self)) < chunk_cost(self) ||
+		    !make_room(self, RS_ENCODED_MAX))
+			return false;
+		emit(self, true);
+	}
+	rs_encoder_destroy(self->encoder);
+	self->encoder = NULL;
+	return true;
+}
+
+static bool map_buffers(struct staged_sink *self)
+{
+	const size_t size = RS_STAGED_BUFFERS * self->buffer_size;
 
 	self->mapping_size = size + HUGE_PAGE;
 	self->mapping = mmap(NULL, self->mapping_size, PROT_READ | PROT_WRITE,
@@ -226,11 +255,6 @@ static bool map_buffers(struct staged_sink *self, bool register_buffers)
 	/* With huge pages, a write is a few segments for the device in place of hundreds. */
 	self->buffers = (uint8_t *)rs_round_up((uintptr_t)self->mapping, HUGE_PAGE);
 	madvise(self->buffers, size, MADV_HUGEPAGE);
-	for (size_t i = 0; i < BUFFER_COUNT; i++)
-		buffers[i] =
-			(struct iovec){ self->buffers + i * self->buffer_size, self->buffer_size };
-	self->registered = register_buffers && engine->ops->register_buffers &&
-			   !engine->ops->register_buffers(engine, buffers, BUFFER_COUNT);
 	return true;
 }
 
@@ -247,20 +271,17 @@ struct rs_sink *rs_staged_sink_create(struct rs_writer *writer, const struct rs_
 
 	if (!self)
 		return NULL;
-	const size_t most = staging->compression_level ? MOST_COMPRESSED_BUFFER : MOST_BUFFER;
-
 	*self = (struct staged_sink){
 		.base = { .ops = &ops, .writer = writer },
-		.whole_frames = staging->whole_frames,
-		.buffer_size =
-			rs_max(rs_min(staging->ring_size / BUFFER_COUNT, most), LEAST_BUFFER),
+		.staging = staging,
+		.buffer_size = staging->buffer_size,
 	};
-	writer->depth = BUFFER_COUNT;
-	if (!map_buffers(self, staging->register_buffers) ||
+	if (!map_buffers(self) ||
 	    (staging->compression_level &&
 	     !(self->encoder = rs_encoder_create(staging->compression_level, staging->header)))) {
 		staged_destroy(&self->base);
 		return NULL;
 	}
+	writer->depth = RS_STAGED_BUFFERS;
 	return &self->base;
 }

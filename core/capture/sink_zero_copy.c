@@ -1,5 +1,10 @@
 #include "core/capture/sink.h"
 
+struct zero_copy_sink {
+	struct rs_sink base;
+	_Alignas(8) uint8_t padding[RS_BLOCK_SIZE];
+};
+
 static void add_mark(struct rs_batch *batch, struct rs_mark mark)
 {
 	struct rs_mark *stored = &batch->marks[batch->mark_count++];
@@ -36,8 +41,7 @@ static enum rs_take zero_copy_take(struct rs_sink *sink, struct rs_ring *ring)
 		     writer->file->size - open->start + rs_ring_next_size(ring) > write_size))
 		zero_copy_flush(sink, false);
 	const size_t used = writer->open ? writer->file->size - writer->open->start : 0;
-	const size_t most =
-		rs_sink_allowance(sink, ring, write_size - used, sizeof(struct rs_mark));
+	const size_t most = rs_sink_quota(sink, ring, write_size - used, sizeof(struct rs_mark));
 
 	if (!most)
 		return RS_TAKE_NO_QUOTA;
@@ -67,6 +71,21 @@ static void zero_copy_pause(struct rs_sink *sink)
 	rs_writer_refund(sink->writer, 0);
 }
 
+static void zero_copy_align(struct rs_sink *sink)
+{
+	struct zero_copy_sink *self = (struct zero_copy_sink *)sink;
+	const size_t size = -sink->writer->file->size % RS_BLOCK_SIZE;
+
+	if (!size)
+		return;
+	struct rs_batch *batch = rs_writer_open(sink->writer);
+
+	rs_padding_fill(self->padding, size);
+	batch->parts[batch->write.io.part_count++] = (struct iovec){ self->padding, size };
+	rs_writer_grow(sink->writer, size, 0);
+	rs_writer_push(sink->writer);
+}
+
 static void zero_copy_destroy(struct rs_sink *sink)
 {
 	free(sink);
@@ -79,11 +98,12 @@ struct rs_sink *rs_zero_copy_sink_create(struct rs_writer *writer)
 		.end_pass = zero_copy_end_pass,
 		.pause = zero_copy_pause,
 		.flush = zero_copy_flush,
+		.align = zero_copy_align,
 		.destroy = zero_copy_destroy,
 	};
-	struct rs_sink *sink = malloc(sizeof(*sink));
+	struct rs_sink *sink = malloc(sizeof(struct zero_copy_sink));
 
 	if (sink)
-		*sink = (struct rs_sink){ .ops = &ops, .writer = writer };
+		*sink = (struct rs_sink){ .ops = &ops, .writer = writer, .borrows = true };
 	return sink;
 }

@@ -2,10 +2,12 @@
 
 #include "core/capture/pipeline.h"
 #include "core/capture/ring_set.h"
+#include "core/capture/step_up.h"
 
 #include <sys/resource.h>
 
 #define HIGHEST_PRIORITY (-20)
+#define UNWINDER_RETRY RS_MILLISECOND
 
 /* How far the current command has come. */
 enum step {
@@ -24,12 +26,19 @@ struct state {
 	struct rs_writer writer;
 	struct rs_data_file files[2]; /* at a switch, both have writes in flight */
 
+	struct rs_chunk_pool chunks;
+	enum rs_pass_state pass;
+
+	enum rs_caching caching;
+	struct rs_backlog_trend trend;
+	bool wants_staged, compressing, has_compressed, file_compressed;
+
 	enum rs_command command;
 	enum step step;
 	struct rs_data_file *closing;
-	uint64_t awaited_batches;
+	uint64_t awaited_passes, awaited_batches;
 	bool give_up, flush_due, ended;
-	uint64_t next_tick, pass_time, low_watermark, wakeups;
+	uint64_t next_tick, last_pass, wakeups;
 };
 
 static void fail(struct state *self, int error)
@@ -50,7 +59,9 @@ static struct rs_worker_report make_report(struct state *self)
 			    .writes = self->writer.retired,
 			    .wakeups = self->wakeups },
 		.ring_direct_bytes = totals->ring_direct_bytes,
-		.low_watermark = self->low_watermark,
+		.staged = !self->pipeline.sink->borrows,
+		.compressed = self->has_compressed,
+		.low_watermark = self->pipeline.low_watermark,
 	};
 
 	rs_ring_set_report(&self->ring_set, &report);
@@ -83,17 +94,7 @@ static void open_file(struct state *self, struct rs_data_file *file)
 {
 	*file = (struct rs_data_file){ 0 };
 	self->writer.file = file;
-	fail(self, rs_spool_file_init(&file->spool, self->shared->next_fd, self->shared->caching));
-}
-
-/* Cuts off the last block's padding, the space allocated ahead, or whatever a failed write left. */
-static void close_file(struct state *self, const struct rs_data_file *file)
-{
-	if (file->spool.caching != RS_CACHING_UNMANAGED &&
-	    ftruncate(file->spool.fd, (off_t)file->committed))
-		fail(self, -errno);
-	self->shared->closed_size = file->committed;
-	self->shared->writeback_error = file->spool.writeback_error;
+	fail(self, rs_spool_file_init(&file->spool, self->shared->next_fd, self->caching));
 }
 
 static struct rs_sink *create_sink(struct state *self)
@@ -111,20 +112,76 @@ static struct rs_sink *create_sink(struct state *self)
 static void start(struct state *self)
 {
 	rs_writer_init(&self->writer, self->engine, self->shared->setup->quota);
+	self->caching = self->shared->caching;
+	self->chunks.backlog = self->shared->setup->backlog;
+	self->last_pass = rs_now(CLOCK_MONOTONIC);
 	open_file(self, &self->files[0]);
 	int result = rs_ring_set_init(&self->ring_set, self->shared, self->engine);
 
 	self->pipeline = (struct rs_pipeline){ .rings = self->ring_set.written,
-					       .ring_count = self->ring_set.written_count };
+					       .ring_count = self->ring_set.written_count,
+					       .chunks = &self->chunks };
 	if (!result && !(self->pipeline.sink = create_sink(self)))
 		result = -ENOMEM;
 	fail(self, result);
 }
 
+/* Takes several calls, since the old sink's writes have to retire first. Returns true when done. */
+static bool step_up_to_staged(struct state *self)
+{
+	struct rs_sink *old = self->pipeline.sink;
+	struct rs_spool_file *file = &self->writer.file->spool;
+
+	if (rs_writer_idle(&self->writer) && !self->writer.spool.error &&
+	    self->shared->staged_caching == RS_CACHING_DIRECT)
+		old->ops->align(old);
+	if (!rs_writer_idle(&self->writer))
+		return false;
+	struct rs_sink *staged =
+		rs_staged_sink_create(&self->writer, &self->shared->setup->staging);
+
+	self->wants_staged = false;
+	if (!staged)
+		return true;
+	old->ops->destroy(old);
+	self->pipeline.sink = staged;
+	self->caching = self->shared->staged_caching;
+	fail(self, rs_spool_file_set_caching(file, self->caching));
+	return true;
+}
+
+static void step_up_to_compression(struct state *self)
+{
+	if (!self->shared->setup->may_compress || self->pipeline.sink->borrows)
+		return;
+	const bool wanted = rs_step_up_to_compression(&self->trend, &self->chunks);
+
+	if (wanted != self->compressing && rs_staged_sink_compress(self->pipeline.sink, wanted))
+		self->compressing = wanted;
+	self->has_compressed |= self->compressing;
+	self->file_compressed |= self->compressing;
+}
+
+static bool may_stage(const struct state *self)
+{
+	return self->shared->may_stage && self->pipeline.sink->borrows;
+}
+
 static void begin_pass(struct state *self, bool urgent)
 {
-	self->pass_time = rs_now(self->shared->setup->clock);
-	rs_pipeline_begin(&self->pipeline, rs_ring_set_sample_heads(&self->ring_set, urgent));
+	const struct rs_worker_setup *setup = self->shared->setup;
+	const uint64_t now = rs_now(CLOCK_MONOTONIC);
+	const uint64_t gained = rs_ring_set_measure(&self->ring_set);
+
+	/* A command's pass may follow another at once, which says nothing about the rate. */
+	if (!urgent && may_stage(self))
+		self->wants_staged |=
+			rs_step_up_to_staged(gained, now - self->last_pass, setup->ring_size);
+	self->last_pass = now;
+	self->ring_set.due = false;
+	/* The heads are read first, so that the task records that name the samples are posted. */
+	rs_pipeline_begin(&self->pipeline, rs_now(setup->clock));
+	rs_ring_set_post_tasks(&self->ring_set, urgent);
 }
 
 static void begin_command(struct state *self)
@@ -144,8 +201,9 @@ static void begin_command(struct state *self)
 		if (self->command == RS_COMMAND_SNAPSHOT)
 			rs_ring_set_snapshot(&self->ring_set);
 		begin_pass(self, true);
+		self->awaited_passes = self->pipeline.begun;
 		self->step = STEP_DRAINING;
-		/* So that starving within the command is reported afresh. */
+		/* If the command has to wait for quota, that is reported again. */
 		self->shared->waits_for_quota = false;
 	}
 }
@@ -153,20 +211,23 @@ static void begin_command(struct state *self)
 static void end_draining(struct state *self)
 {
 	struct rs_sink *sink = self->pipeline.sink;
-	const bool closes = self->command == RS_COMMAND_SWITCH || self->command == RS_COMMAND_STOP;
+	const bool switches = self->command == RS_COMMAND_SWITCH || self->command == RS_COMMAND_CUT;
+	const bool closes = switches || self->command == RS_COMMAND_STOP;
 
-	self->shared->left_over = self->pipeline.in_pass;
-	rs_pipeline_abandon(&self->pipeline, self->command == RS_COMMAND_STOP);
+	self->shared->left_over = self->pipeline.finished < self->awaited_passes;
+	if (closes) {
+		self->shared->closed.times = rs_ring_set_take_times(&self->ring_set);
+		self->shared->closed.compressed = self->file_compressed;
+		self->file_compressed = self->compressing;
+	}
+	if (self->command == RS_COMMAND_STOP)
+		rs_pipeline_discard(&self->pipeline);
 	sink->ops->flush(sink, closes);
 	self->awaited_batches = self->writer.pushed;
 	self->closing = closes ? self->writer.file : NULL;
 	self->step = STEP_WRITING;
-	if (self->command == RS_COMMAND_SWITCH) {
+	if (switches)
 		open_file(self, &self->files[self->closing == &self->files[0]]);
-		self->ring_set.file_number++;
-		/* Whatever an abandoned pass left goes to the new file. */
-		self->ring_set.due = true;
-	}
 }
 
 static void end_writing(struct state *self)
@@ -174,8 +235,10 @@ static void end_writing(struct state *self)
 	if (self->writer.retired < self->awaited_batches ||
 	    (self->closing && self->closing->spool.busy))
 		return;
-	if (self->closing)
-		close_file(self, self->closing);
+	if (self->closing) {
+		self->shared->closed.size = self->closing->committed;
+		self->shared->closed.writeback_error = self->closing->spool.writeback_error;
+	}
 	fail(self, self->writer.spool.error);
 	if (self->command == RS_COMMAND_STOP) {
 		self->shared->latency = self->writer.latency;
@@ -184,28 +247,48 @@ static void end_writing(struct state *self)
 	acknowledge(self);
 }
 
+static bool has_drained(const struct state *self)
+{
+	return self->pipeline.finished >= self->awaited_passes ||
+	       (self->pass == RS_PASS_NO_QUOTA && self->give_up) ||
+	       (self->command == RS_COMMAND_CUT && self->chunks.used_count);
+}
+
+/* Keeps the rings clear while the sink is behind. */
+static void spill(struct state *self)
+{
+	if (self->pass == RS_PASS_NO_QUOTA && may_stage(self))
+		self->wants_staged = true;
+	if (self->pipeline.sink->borrows)
+		return;
+	if (self->ring_set.due || rs_pipeline_filling(&self->pipeline))
+		begin_pass(self, false);
+	/* The unwinder is usually ready within a moment, which the ring can bridge. */
+	if (self->pass != RS_PASS_WAITING || self->pipeline.first)
+		rs_pipeline_spill(&self->pipeline);
+}
+
 static void drain(struct state *self)
 {
 	struct rs_queue *queue = self->shared->setup->queue;
-	struct rs_sink *sink = self->pipeline.sink;
 
-	/* Task records past a switch's cut go to the next file, so they wait for its number. */
-	if (self->ring_set.tasks_woke &&
-	    !(self->step == STEP_DRAINING && self->command == RS_COMMAND_SWITCH))
+	if (self->ring_set.tasks_woke)
 		rs_ring_set_post_tasks(&self->ring_set, false);
-	if (!self->pipeline.in_pass && (self->ring_set.due || self->flush_due))
+	if (!rs_pipeline_in_pass(&self->pipeline) && (self->ring_set.due || self->flush_due))
 		begin_pass(self, false);
-	const bool in_pass = self->pipeline.in_pass;
-	const enum rs_pass_state pass = rs_pipeline_pump(&self->pipeline);
-	const bool waits_for_quota = pass == RS_PASS_NO_QUOTA;
+	step_up_to_compression(self);
+	self->pass = self->wants_staged && !step_up_to_staged(self)
+			     ? RS_PASS_BUSY
+			     : rs_pipeline_pump(&self->pipeline);
+	if (self->pass != RS_PASS_DONE || rs_pipeline_filling(&self->pipeline))
+		spill(self);
+	const bool waits_for_quota = self->pass == RS_PASS_NO_QUOTA;
 
-	if (in_pass && pass == RS_PASS_DONE)
-		self->low_watermark = self->pass_time;
-	if (self->step == STEP_DRAINING &&
-	    (pass == RS_PASS_DONE || (waits_for_quota && self->give_up))) {
+	if (self->step == STEP_DRAINING && has_drained(self)) {
 		end_draining(self);
-	} else if (self->flush_due && pass != RS_PASS_BUSY) {
-		sink->ops->flush(sink, false);
+	} else if (self->flush_due && self->pass != RS_PASS_WAITING) {
+		/* While all buffers are in flight, nothing waits in one. */
+		self->pipeline.sink->ops->flush(self->pipeline.sink, false);
 		self->flush_due = false;
 		post_report(self);
 	}
@@ -234,6 +317,16 @@ static void take_signals(struct rs_watch *watch, bool hung_up)
 		self->give_up = true;
 }
 
+/* How long the pipeline can do without another turn, unless a write or a ring wakes the worker. */
+static uint64_t idle_time(const struct state *self)
+{
+	if (self->pass == RS_PASS_WAITING)
+		return UNWINDER_RETRY;
+	if (self->pass == RS_PASS_BUSY || self->pass == RS_PASS_NO_QUOTA)
+		return self->wants_staged && rs_writer_idle(&self->writer) ? 0 : UINT64_MAX;
+	return rs_pipeline_in_pass(&self->pipeline) || self->ring_set.due ? 0 : UINT64_MAX;
+}
+
 /* Does all that can be done now, and returns how long to wait for more. */
 static uint64_t work(struct state *self)
 {
@@ -242,6 +335,8 @@ static uint64_t work(struct state *self)
 	if (now >= self->next_tick) {
 		self->next_tick += ((now - self->next_tick) / RS_SECOND + 1) * RS_SECOND;
 		self->flush_due = true;
+		rs_backlog_trend_update(&self->trend, &self->chunks, self->writer.retired);
+		rs_chunk_pool_shrink(&self->chunks);
 	}
 	const bool stopping = self->step == STEP_WRITING && self->command == RS_COMMAND_STOP;
 
@@ -249,9 +344,8 @@ static uint64_t work(struct state *self)
 		drain(self);
 	if (self->step == STEP_WRITING)
 		end_writing(self);
-	const bool more = self->pipeline.sink && self->ring_set.due && !self->pipeline.in_pass;
-
-	return more && !stopping ? 0 : self->next_tick - now;
+	return rs_min(self->pipeline.sink && !stopping ? idle_time(self) : UINT64_MAX,
+		      self->next_tick - now);
 }
 
 /* A worker that has to queue behind the workload for its CPU loses samples. */
@@ -299,8 +393,12 @@ void *rs_worker_run(void *worker)
 	while (!self.ended) {
 		const uint64_t patience = work(&self);
 
-		if (!self.ended)
-			fail(&self, self.engine->ops->wait(self.engine, patience));
+		const int broken = self.ended ? 0 : self.engine->ops->wait(self.engine, patience);
+
+		/* A broken engine reports no fd, and the worker must still obey STOP. */
+		if (broken)
+			take_signals(&self.doorbell, false);
+		fail(&self, broken);
 		self.wakeups++;
 	}
 	if (self.pipeline.sink)
@@ -308,5 +406,6 @@ void *rs_worker_run(void *worker)
 	if (self.engine)
 		self.engine->ops->destroy(self.engine);
 	rs_ring_set_deinit(&self.ring_set);
+	rs_chunk_pool_deinit(&self.chunks);
 	return NULL;
 }

@@ -1,9 +1,10 @@
-/* A pinned thread that drains its own rings into its own file, steered by the main thread. */
+/* A pinned thread that drains its own rings into its own file, as the I/O thread commands. */
 #ifndef RS_CAPTURE_WORKER_H
 #define RS_CAPTURE_WORKER_H
 
 #include "core/capture/queue.h"
 #include "core/capture/sink.h"
+#include "core/output/closed_file.h"
 #include "core/topology/plan.h"
 #include "uring/pipe_writer.h"
 
@@ -16,6 +17,7 @@ enum rs_command {
 	RS_COMMAND_FLUSH,      /* write what the rings hold now */
 	RS_COMMAND_SNAPSHOT,   /* the same, with the overwrite rings */
 	RS_COMMAND_SWITCH,     /* flush, close the file and go on in `next_fd` */
+	RS_COMMAND_CUT,        /* the same, but what is in the backlog goes to the next file */
 	RS_COMMAND_STOP,       /* flush, close the file and end the thread */
 };
 
@@ -41,12 +43,15 @@ struct rs_worker_setup {
 	/* From START on. */
 	const struct rs_source *source;
 	struct rs_quota *quota; /* or NULL */
+	struct rs_backlog *backlog;
 	struct rs_staging staging;
-	clockid_t clock;     /* of the records */
-	bool withhold_tasks; /* task records go to the main thread alone */
+	uint64_t ring_size;
+	size_t time_offset; /* as in struct rs_ring */
+	clockid_t clock;    /* of the records */
+	bool may_compress;  /* a worker may step up to compression by itself */
 };
 
-/* The part of a worker that the main thread sees. */
+/* The part of a worker that other threads see. */
 struct rs_worker {
 	const struct rs_worker_setup *setup;
 	const struct rs_worker_plan *plan;
@@ -55,28 +60,29 @@ struct rs_worker {
 	int doorbell; /* an eventfd */
 	atomic_uint signals;
 
-	/* Set by the main thread before a command. */
+	/* Set before a command. */
 	enum rs_command command;
 	enum rs_sink_kind sink_kind;
 	enum rs_caching caching;
-	int next_fd; /* stays the main thread's to sync and close */
+	bool may_stage;                 /* it may step up to staged writes by itself */
+	enum rs_caching staged_caching; /* for when it does */
+	int next_fd;                    /* stays the output's to truncate, sync and close */
 
 	/* Set by the worker before it acknowledges. */
 	pid_t tid;
-	bool start_failed;    /* it could not start up, and takes no commands */
-	int uring_error;      /* why it has no io_uring, if it wanted one */
-	int realtime_error;   /* why it has no real-time priority, if it wanted one */
-	uint64_t closed_size; /* of the file that it closed last */
-	int writeback_error;  /* of that file */
-	struct rs_map pids;   /* of the last snapshot's samples */
-	bool left_over;       /* the last command had no room for all that the rings held */
+	bool start_failed;            /* it could not start up, and takes no commands */
+	int uring_error;              /* why it has no io_uring, if it wanted one */
+	int realtime_error;           /* why it has no real-time priority, if it wanted one */
+	struct rs_closed_file closed; /* the last one */
+	struct rs_map pids;           /* of the last snapshot's samples */
+	bool left_over;               /* the last command had no room for all that the rings held */
 	struct rs_histogram latency;
 
 	/* At any time. */
 	atomic_int error; /* its first failure */
 	atomic_bool waits_for_quota;
 	atomic_bool targets_exited;
-	atomic_size_t task_backlog; /* bytes posted that the main thread has not yet read */
+	atomic_size_t task_backlog; /* bytes posted that the I/O thread has not yet read */
 };
 
 /* The thread's function. */

@@ -32,7 +32,7 @@ void rs_writer_init(struct rs_writer *writer, struct rs_engine *engine, struct r
 	writer->spool = (struct rs_spool){ .engine = engine, .retire = retire };
 	writer->depth = RS_MOST_BATCHES;
 	writer->quota = quota;
-	writer->credit = RS_WRITER_SLACK;
+	writer->reserved = RS_WRITER_SLACK;
 }
 
 struct rs_batch *rs_writer_open(struct rs_writer *writer)
@@ -44,7 +44,7 @@ struct rs_batch *rs_writer_open(struct rs_writer *writer)
 
 	batch->write = (struct rs_spool_write){
 		.file = &writer->file->spool,
-		.io = { .parts = batch->parts, .buffer = RS_NO_BUFFER },
+		.io = { .parts = batch->parts },
 	};
 	batch->file = writer->file;
 	batch->slot = slot;
@@ -65,31 +65,31 @@ void rs_writer_push(struct rs_writer *writer)
 	rs_spool_push(&writer->spool, &batch->write);
 }
 
-uint64_t rs_writer_afford(struct rs_writer *writer, uint64_t wanted)
+uint64_t rs_writer_reserve(struct rs_writer *writer, uint64_t wanted)
 {
 	struct rs_quota *quota = writer->quota;
 
 	if (!quota)
 		return wanted;
-	if (writer->credit < wanted + RS_WRITER_SLACK) {
+	if (writer->reserved < wanted + RS_WRITER_SLACK) {
 		const uint64_t taken = rs_quota_take(quota, quota->worker_limit, 1,
-						     wanted + RS_WRITER_SLACK - writer->credit);
+						     wanted + RS_WRITER_SLACK - writer->reserved);
 
-		writer->credit += taken;
-		/* Whoever disarms the alarm reports it. */
+		writer->reserved += taken;
+		/* Only the worker that resets the alarm reports it. */
 		if (quota->used >= quota->alarm &&
 		    atomic_exchange(&quota->alarm, UINT64_MAX) != UINT64_MAX)
 			writer->alarmed = true;
 	}
-	return rs_min(wanted, writer->credit - rs_min(writer->credit, RS_WRITER_SLACK));
+	return rs_min(wanted, writer->reserved - rs_min(writer->reserved, RS_WRITER_SLACK));
 }
 
 void rs_writer_refund(struct rs_writer *writer, uint64_t keep)
 {
 	keep += RS_WRITER_SLACK;
-	if (writer->quota && writer->credit > keep) {
-		writer->quota->used -= writer->credit - keep;
-		writer->credit = keep;
+	if (writer->quota && writer->reserved > keep) {
+		writer->quota->used -= writer->reserved - keep;
+		writer->reserved = keep;
 	}
 }
 
@@ -99,7 +99,7 @@ void rs_writer_grow(struct rs_writer *writer, uint64_t bytes, uint64_t samples)
 	const size_t count = batch->checkpoint_count;
 
 	if (writer->quota)
-		writer->credit -= bytes;
+		writer->reserved -= bytes;
 	writer->file->size += bytes;
 	batch->samples += samples;
 	/* The last checkpoint moves along until it is far enough from the one before. */
@@ -110,6 +110,15 @@ void rs_writer_grow(struct rs_writer *writer, uint64_t bytes, uint64_t samples)
 		batch->checkpoint_count++;
 	batch->checkpoints[batch->checkpoint_count - 1] =
 		(struct rs_checkpoint){ .offset = writer->file->size, .samples = batch->samples };
+}
+
+void rs_writer_keep_padding(struct rs_writer *writer, uint64_t bytes)
+{
+	if (writer->quota)
+		writer->reserved -= bytes;
+	writer->file->size += bytes;
+	writer->file->committed += bytes;
+	writer->totals.bytes += bytes;
 }
 
 struct rs_span rs_writer_claim(struct rs_writer *writer, struct rs_ring *ring, size_t most)

@@ -13,8 +13,6 @@
 #define RS_MOST_BATCHES 16
 #define RS_BATCH_SPANS 16
 #define RS_BATCH_CHECKPOINTS 128
-/* What a worker holds of the quota beyond its records: room for marks and for padding. */
-#define RS_WRITER_SLACK (2 * RS_BLOCK_SIZE + 512)
 
 struct rs_data_file {
 	struct rs_spool_file spool;
@@ -64,7 +62,7 @@ struct rs_writer {
 	struct rs_batch *open; /* being filled, or NULL */
 
 	struct rs_quota *quota; /* or NULL */
-	uint64_t credit;        /* taken from the quota and not yet used */
+	uint64_t reserved;      /* taken from the quota and not yet used */
 	bool alarmed;           /* the quota's alarm was passed; the owner clears this */
 
 	struct rs_writer_totals totals;
@@ -74,17 +72,24 @@ struct rs_writer {
 /* The caller has already charged RS_WRITER_SLACK to `quota`. */
 void rs_writer_init(struct rs_writer *writer, struct rs_engine *engine, struct rs_quota *quota);
 
+static inline bool rs_writer_idle(const struct rs_writer *writer)
+{
+	return !writer->open && writer->pushed == writer->retired;
+}
+
 /* The open batch, or a new one that starts at the file's end. NULL while all are in flight. */
 struct rs_batch *rs_writer_open(struct rs_writer *writer);
 void rs_writer_push(struct rs_writer *writer);
 
 /* How many of `wanted` more bytes the file may grow by. */
-uint64_t rs_writer_afford(struct rs_writer *writer, uint64_t wanted);
-/* Returns unused credit to the quota, but for `keep` bytes. */
+uint64_t rs_writer_reserve(struct rs_writer *writer, uint64_t wanted);
+/* Returns what is reserved and unused to the quota, but for `keep` bytes. */
 void rs_writer_refund(struct rs_writer *writer, uint64_t keep);
 
 /* Notes that the open batch has grown by whole records, `samples` among them. */
 void rs_writer_grow(struct rs_writer *writer, uint64_t bytes, uint64_t samples);
+/* Makes padding that a retired write has put past the file's end a part of the file. */
+void rs_writer_keep_padding(struct rs_writer *writer, uint64_t bytes);
 /* Claims up to `most` bytes of the ring's records, and grows the open batch by them. */
 struct rs_span rs_writer_claim(struct rs_writer *writer, struct rs_ring *ring, size_t most);
 

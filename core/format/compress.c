@@ -87,14 +87,49 @@ ssize_t rs_compress_record(struct rs_compressor *compressor, const void *input, 
 	return header.size;
 }
 
-void rs_compression_set_feature(struct rs_header *header, int level, uint32_t ratio)
+int rs_compress_records(struct rs_compressor *compressor, const void *records, size_t size,
+			bool end_frame, struct rs_buffer *out)
 {
-	const struct rs_compression compression = {
+	for (size_t done = 0, piece; done < size; done += piece) {
+		void *to = rs_buffer_extend(out, RS_RECORD_MAX);
+
+		if (!to)
+			return -ENOMEM;
+		piece = rs_min(size - done, RS_COMPRESS_INPUT_MAX);
+		const ssize_t made =
+			rs_compress_record(compressor, (const uint8_t *)records + done, piece,
+					   end_frame && done + piece == size, to);
+
+		if (made < 0)
+			return (int)made;
+		out->size -= RS_RECORD_MAX - (size_t)made;
+	}
+	return 0;
+}
+
+static struct rs_compression describe(int level, uint32_t ratio)
+{
+	return (struct rs_compression){
 		.type = RS_COMPRESSION_ZSTD,
 		.level = level,
 		.ratio = ratio,
 		.expanded_max = (uint32_t)rs_round_up(RS_COMPRESS_INPUT_MAX, 4096),
 	};
+}
+
+void rs_compression_set_feature(struct rs_header *header, int level, uint32_t ratio)
+{
+	const struct rs_compression compression = describe(level, ratio);
 
 	rs_feature_set_compression(header, &compression);
+}
+
+void rs_compression_put_feature_record(struct rs_buffer *out, int level)
+{
+	const struct rs_compression compression = describe(level, 1);
+	const size_t start = rs_record_begin(out, RS_RECORD_FEATURE, 0);
+
+	rs_buffer_put_u64(out, RS_FEATURE_COMPRESSED);
+	rs_buffer_put(out, &compression, sizeof(compression));
+	rs_record_end(out, start);
 }

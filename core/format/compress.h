@@ -24,10 +24,17 @@ void rs_compressor_destroy(struct rs_compressor *compressor);
 ssize_t rs_compress_record(struct rs_compressor *compressor, const void *input, size_t size,
 			   bool end_frame, void *to);
 
+/* Appends any number of whole `records` to `out`, as compressed ones. Gives 0 or a negative errno.
+ */
+int rs_compress_records(struct rs_compressor *compressor, const void *records, size_t size,
+			bool end_frame, struct rs_buffer *out);
+
 /* Abandons the open frame, so that the next record can be the first of a new file. */
 void rs_compressor_reset(struct rs_compressor *compressor);
 
 /* Sets the COMPRESSED feature, which a reader needs for the records made here. */
 void rs_compression_set_feature(struct rs_header *header, int level, uint32_t ratio);
+/* Appends the same feature as a record, for a stream whose header has already been sent. */
+void rs_compression_put_feature_record(struct rs_buffer *out, int level);
 
 #endif

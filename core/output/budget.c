@@ -22,7 +22,8 @@ static uint64_t keep_limit(const struct rs_budget *budget)
 
 static uint64_t workers_cap_limit(const struct rs_budget *budget)
 {
-	return less(cap_limit(budget), budget->for_symbols + budget->for_state_dump);
+	return less(cap_limit(budget),
+		    budget->for_symbols + budget->for_state_dump + budget->for_tasks);
 }
 
 static uint64_t workers_keep_limit(const struct rs_budget *budget)
@@ -51,13 +52,14 @@ static void set_limits(struct rs_budget *budget)
 }
 
 void rs_budget_init(struct rs_budget *budget, const struct rs_output_config *config,
-		    struct rs_segment_list *series, const struct rs_notices *notices)
+		    const struct rs_notices *notices)
 {
-	const bool rotates = config->switch_size || config->switch_time || config->switch_on_signal;
+	const bool rotates =
+		config->switch_size || rs_output_switch_period(config) || config->switch_on_signal;
 	const uint64_t quarter = config->keep_size / 4;
 
 	*budget = (struct rs_budget){ .quota.alarm = UINT64_MAX,
-				      .series = series,
+
 				      .cap = config->max_size,
 				      .keep = config->keep_size,
 				      .segment_size = config->switch_size };
@@ -79,6 +81,16 @@ uint64_t rs_budget_bound(const struct rs_budget *budget)
 struct rs_quota *rs_budget_quota(struct rs_budget *budget)
 {
 	return budget->cap || budget->keep || budget->segment_size ? &budget->quota : NULL;
+}
+
+uint64_t rs_budget_on_disk(const struct rs_budget *budget, uint64_t written)
+{
+	return less((budget->keep ? budget->quota.used : written) + budget->adopted, budget->freed);
+}
+
+static bool can_drop(const struct rs_budget *budget)
+{
+	return budget->keep && rs_segment_list_can_drop(budget->list);
 }
 
 static bool take(struct rs_budget *budget, uint64_t limit, uint64_t bytes)
@@ -107,9 +119,9 @@ void rs_budget_count_as_content(struct rs_budget *budget, uint64_t bytes)
 
 static bool drop_oldest(struct rs_budget *budget)
 {
-	if (!budget->keep || !budget->series->count || !budget->may_drop)
+	if (!can_drop(budget) || !budget->may_drop)
 		return false;
-	budget->freed += rs_segment_list_drop_oldest(budget->series);
+	budget->freed += rs_segment_list_drop_oldest(budget->list);
 	set_limits(budget);
 	return true;
 }
@@ -164,7 +176,7 @@ enum rs_shortage rs_budget_review(struct rs_budget *budget)
 	       drop_oldest(budget))
 		;
 	set_limits(budget);
-	if (budget->keep && budget->series->count)
+	if (can_drop(budget))
 		alarm = less(workers_keep_limit(budget), headroom);
 	if (!rs_budget_segment_full(budget))
 		alarm = rs_min(alarm, segment_end(budget));
@@ -175,7 +187,7 @@ enum rs_shortage rs_budget_review(struct rs_budget *budget)
 	if (less(workers_cap_limit(budget), used) < ONE_RECORD)
 		return RS_SHORTAGE_CAP;
 	if (less(workers_segment_limit(budget), used) < ONE_RECORD ||
-	    (less(workers_keep_limit(budget), used) < ONE_RECORD && !budget->series->count))
+	    (less(workers_keep_limit(budget), used) < ONE_RECORD && !can_drop(budget)))
 		return RS_SHORTAGE_BUDGET;
 	return RS_SHORTAGE_NONE;
 }

@@ -1,5 +1,5 @@
 /*
- * Turns --max-size, --keep-size and rotation by size into the quota's limits. The main thread owns
+ * Turns --max-size, --keep-size and rotation by size into the quota's limits. The I/O thread owns
  * it. The symbol store's thread and the thread that finishes a segment also charge and refund
  * bytes, through the two functions that say so.
  */
@@ -22,7 +22,7 @@ enum rs_shortage {
 
 struct rs_budget {
 	struct rs_quota quota;
-	struct rs_segment_list *series;
+	struct rs_segment_list *list;     /* set by an output that has segments */
 	uint64_t cap, keep, segment_size; /* each 0 for none */
 	uint64_t adopted; /* bytes of earlier runs: under `keep`, but not under `cap` */
 	uint64_t freed;   /* by dropping segments or setting them aside */
@@ -33,18 +33,21 @@ struct rs_budget {
 	bool may_drop;                     /* not before the start has succeeded */
 	bool cap_reached;                  /* by a charge */
 	/* Held back from the workers. */
-	uint64_t for_next_segment, for_symbols, for_state_dump;
+	uint64_t for_next_segment, for_symbols, for_state_dump, for_tasks;
 };
 
 void rs_budget_init(struct rs_budget *budget, const struct rs_output_config *config,
-		    struct rs_segment_list *series, const struct rs_notices *notices);
+		    const struct rs_notices *notices);
 
 /* The smaller of the cap and the budget, or 0 for neither. */
 uint64_t rs_budget_bound(const struct rs_budget *budget);
 /* What the workers have to ask before they write, or NULL. */
 struct rs_quota *rs_budget_quota(struct rs_budget *budget);
 
-/* Takes bytes for the main thread's own writes, dropping segments if need be. */
+/* What is on the disk of the `written` bytes and of earlier runs, less what was set aside. */
+uint64_t rs_budget_on_disk(const struct rs_budget *budget, uint64_t written);
+
+/* Takes bytes for the output's own writes, dropping segments if need be. */
 bool rs_budget_charge(struct rs_budget *budget, uint64_t bytes);
 /* For any thread, and drops nothing. */
 bool rs_budget_try_charge(struct rs_budget *budget, uint64_t bytes);

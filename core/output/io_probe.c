@@ -21,6 +21,8 @@ int rs_io_probe_at(int directory, const void *ring_block, struct rs_io_support *
 	/* Direct writes first, while no page of the file is cached. */
 	support->ring_direct = ring_block ? rs_probe_write(fd, ring_block, true) : -ENODEV;
 	support->direct = support->ring_direct ? rs_probe_write(fd, block, true) : 0;
+	if (!support->ring_direct && rs_probe_direct_copies(fd))
+		support->ring_direct = -EOPNOTSUPP;
 	support->ring_buffered = ring_block ? rs_probe_write(fd, ring_block, false) : -ENODEV;
 	const int result = rs_probe_write(fd, block, false);
 

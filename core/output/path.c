@@ -97,8 +97,8 @@ static int check_recording(const struct rs_output_path *output_path, const char 
 
 static bool is_part_of_recording(const char *name)
 {
-	static const char *const parts[] = { RS_HEADER_FILE, RS_META_FILE, RS_SPARE_FILE,
-					     RS_SYMBOLS_FOLDER, "kcore_dir" };
+	static const char *const parts[] = { RS_HEADER_FILE,  RS_META_FILE,      RS_SPARE_FILE,
+					     RS_SHIPPED_FILE, RS_SYMBOLS_FOLDER, "kcore_dir" };
 	const size_t prefix = strlen(RS_STREAM_PREFIX);
 
 	for (size_t i = 0; i < RS_COUNT(parts); i++)
@@ -130,11 +130,14 @@ int rs_output_path_remove(const struct rs_output_path *output_path, const char *
 
 	if (!unlinkat(output_path->parent, name.text, 0) || errno == ENOENT)
 		return 0;
-	const int result = rs_list_directory(output_path->parent, name.text, remove_part, NULL);
+	/* Whoever else can write to the parent could put a link there between two calls. */
+	RS_AUTO_CLOSE int folder = openat(output_path->parent, name.text,
+					  O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	const int result = folder < 0 ? -errno : rs_list_directory(folder, ".", remove_part, NULL);
 
 	if (result)
 		return result;
-	unlinkat(output_path->parent, join(name.text, "/" RS_HEADER_FILE).text, 0);
+	unlinkat(folder, RS_HEADER_FILE, 0);
 	return unlinkat(output_path->parent, name.text, AT_REMOVEDIR) ? -errno : 0;
 }
 
@@ -174,14 +177,14 @@ void rs_output_path_restore_earlier(const struct rs_output_path *output_path)
 	rs_output_path_rename(output_path, RS_OUTPUT_EARLIER, RS_OUTPUT);
 }
 
-int rs_output_path_install(const struct rs_output_path *output_path, const char *aside)
+int rs_output_path_install(const struct rs_output_path *output_path, const char *backup)
 {
 	int result = rs_output_path_has(output_path, RS_OUTPUT)
-			     ? rs_output_path_rename(output_path, RS_OUTPUT, aside)
+			     ? rs_output_path_rename(output_path, RS_OUTPUT, backup)
 			     : 0;
 
 	if (!result && (result = rs_output_path_rename(output_path, RS_OUTPUT_NEW, RS_OUTPUT)))
-		rs_output_path_rename(output_path, aside, RS_OUTPUT);
+		rs_output_path_rename(output_path, backup, RS_OUTPUT);
 	return result;
 }
 

@@ -47,8 +47,8 @@ int rs_output_path_sync(const struct rs_output_path *output_path);
 /* Removes the files that a recording consists of, and its folder if nothing else is in it. */
 int rs_output_path_remove(const struct rs_output_path *output_path, const char *suffix);
 
-/* Moves the NEW recording to OUTPUT, and what was there to `aside`. */
-int rs_output_path_install(const struct rs_output_path *output_path, const char *aside);
+/* Moves the NEW recording to OUTPUT, and what was there to the suffix `backup`. */
+int rs_output_path_install(const struct rs_output_path *output_path, const char *backup);
 /* After an install with EARLIER: that recording becomes OUTPUT.old, or OUTPUT again. */
 void rs_output_path_retire_earlier(const struct rs_output_path *output_path);
 void rs_output_path_restore_earlier(const struct rs_output_path *output_path);

@@ -10,13 +10,18 @@
 
 #include "core/base/common.h"
 
+#include "uring/file.h"
+
 #include <stdatomic.h>
+
+/* What a worker holds of the quota beyond its records: room for marks and for padding. */
+#define RS_WRITER_SLACK (2 * RS_BLOCK_SIZE + 512)
 
 struct rs_quota {
 	_Alignas(64) _Atomic uint64_t used;
 	_Atomic uint64_t limit;        /* for anyone */
 	_Atomic uint64_t worker_limit; /* lower, by what is held back for headers and symbols */
-	_Atomic uint64_t alarm;        /* the main thread wants to hear when `used` passes this */
+	_Atomic uint64_t alarm;        /* the I/O thread wants to hear when `used` passes this */
 };
 
 /* Takes at least `least` and at most `most` bytes below `limit`. Returns how many, or 0. */

@@ -1,6 +1,7 @@
 #include "core/output/segment.h"
 
 #include "core/base/files.h"
+#include "core/format/compress.h"
 #include "core/format/directory.h"
 #include "uring/file.h"
 
@@ -10,6 +11,7 @@
 
 /* data, data.meta and spare */
 #define OWN_FILES 3
+#define LATE_FEATURES 256
 
 static int create_file(const struct rs_segment *segment, const char *name, int *fd)
 {
@@ -18,13 +20,14 @@ static int create_file(const struct rs_segment *segment, const char *name, int *
 }
 
 int rs_segment_create(struct rs_segment *segment, const struct rs_output_path *output_path,
-		      struct rs_budget *budget, uint64_t number)
+		      struct rs_budget *budget, int compression_level)
 {
 	const struct rs_sibling name = rs_output_path_name(output_path, RS_OUTPUT_NEW);
 
-	*segment = (struct rs_segment){
-		.budget = budget, .number = number, .directory = -1, .meta = -1, .spare = -1
-	};
+	*segment =
+		(struct rs_segment){ .budget = budget, .directory = -1, .meta = -1, .spare = -1 };
+	if (compression_level && !(segment->compressor = rs_compressor_create(compression_level)))
+		return -ENOMEM;
 	int result = rs_segment_charge(segment, RS_BLOCK_SIZE);
 
 	if (!result)
@@ -72,9 +75,11 @@ int rs_segment_fill(struct rs_segment *segment, const struct rs_header *header, 
 	int result = rs_header_encode_directory(header, NULL, &encoded);
 
 	segment->written = encoded.size;
-	segment->header_room = rs_round_up(encoded.size, RS_BLOCK_SIZE);
-	segment->ending_room = rs_round_up(ending_room, RS_BLOCK_SIZE);
-	const uint64_t spare_size = segment->header_room + segment->ending_room;
+	/* The last header also has the times of the samples, and perhaps the compression. */
+	const uint64_t spare_size =
+		rs_round_up(encoded.size + LATE_FEATURES + ending_room, RS_BLOCK_SIZE);
+
+	segment->spare_size = spare_size;
 	segment->unused = encoded.size + spare_size;
 	/* A budget is disk space, so it counts each file's last block in full. */
 	const uint64_t rounding = segment->budget->keep ? (workers + OWN_FILES) * RS_BLOCK_SIZE : 0;
@@ -92,8 +97,10 @@ int rs_segment_fill(struct rs_segment *segment, const struct rs_header *header, 
 
 void rs_segment_close(struct rs_segment *segment)
 {
-	if (!segment->number)
+	if (!segment->budget)
 		return;
+	rs_compressor_destroy(segment->compressor);
+	segment->compressor = NULL;
 	while (segment->file_count)
 		rs_close(&segment->files[--segment->file_count]);
 	free(segment->files);
@@ -119,11 +126,39 @@ static int write_meta(struct rs_segment *segment, const void *records, size_t si
 	return result;
 }
 
-int rs_segment_append(struct rs_segment *segment, const void *records, size_t size)
+int rs_segment_append(struct rs_segment *segment, const void *records, size_t size,
+		      bool may_compress)
 {
-	const int result = rs_segment_charge(segment, size);
+	RS_AUTO_BUFFER struct rs_buffer packed = { 0 };
 
-	return result ? result : write_meta(segment, records, size);
+	if (!segment->compressor || !may_compress)
+		return rs_segment_charge(segment, size) ?: write_meta(segment, records, size);
+	const int result = rs_compress_records(segment->compressor, records, size, false, &packed)
+				   ?: rs_segment_charge(segment, packed.size)
+				   ?: write_meta(segment, packed.data, packed.size);
+
+	/* Later records would refer back to these, so they are written uncompressed. */
+	if (result) {
+		rs_compressor_destroy(segment->compressor);
+		segment->compressor = NULL;
+	}
+	return result;
+}
+
+static bool is_unlinked(int fd)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && !status.st_nlink;
+}
+
+bool rs_segment_was_removed(const struct rs_segment *segment)
+{
+	bool removed = is_unlinked(segment->directory) || is_unlinked(segment->meta);
+
+	for (size_t i = 0; !removed && i < segment->file_count; i++)
+		removed = is_unlinked(segment->files[i]);
+	return removed;
 }
 
 /* Charges what `needed` exceeds the room that was charged at the start by. */
@@ -138,18 +173,6 @@ static int charge_excess(struct rs_segment *segment, uint64_t needed, uint64_t r
 	return 0;
 }
 
-int rs_segment_append_ending(struct rs_segment *segment, const struct rs_buffer *records)
-{
-	if (ftruncate(segment->spare, (off_t)segment->header_room))
-		return -errno;
-	const int result = charge_excess(segment, records->size, segment->ending_room);
-
-	if (result)
-		return result;
-	segment->unused -= records->size;
-	return write_meta(segment, records->data, records->size);
-}
-
 int rs_segment_sync_header(const struct rs_segment *segment)
 {
 	RS_AUTO_CLOSE int fd = openat(segment->directory, RS_HEADER_FILE, O_WRONLY | O_CLOEXEC);
@@ -157,9 +180,15 @@ int rs_segment_sync_header(const struct rs_segment *segment)
 	return fd < 0 || fsync(fd) ? -errno : rs_sync_directory(segment->directory);
 }
 
-int rs_segment_sync_data(const struct rs_segment *segment)
+int rs_segment_sync_data(const struct rs_segment *segment, const struct rs_closed_file *files)
 {
 	int result = 0;
+
+	for (size_t i = 0; i < segment->file_count; i++) {
+		const int cut = ftruncate(segment->files[i], (off_t)files[i].size) ? -errno : 0;
+
+		result = result ?: files[i].writeback_error ?: cut;
+	}
 
 	/* All start first, so that the disk works on them together and one commit covers them. */
 	for (size_t i = 0; i <= segment->file_count; i++)
@@ -175,12 +204,13 @@ int rs_segment_sync_data(const struct rs_segment *segment)
 	return result;
 }
 
-int rs_segment_replace_header(struct rs_segment *segment, const struct rs_header *header)
+int rs_segment_replace_header(struct rs_segment *segment, const struct rs_header *header,
+			      const struct rs_buffer *records)
 {
 	RS_AUTO_BUFFER struct rs_buffer encoded = { 0 };
-	int result = rs_header_encode_directory(header, NULL, &encoded);
+	int result = rs_header_encode_directory(header, records, &encoded);
 
-	if (result || (result = charge_excess(segment, encoded.size, segment->header_room)))
+	if (result || (result = charge_excess(segment, encoded.size, segment->spare_size)))
 		return result;
 	if (lseek(segment->spare, 0, SEEK_SET) < 0)
 		return -errno;

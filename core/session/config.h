@@ -49,6 +49,9 @@ struct rs_record_config {
 	enum rs_io_path io;
 	uint64_t ring_size;    /* -m, in bytes */
 	int compression_level; /* 0 for none */
+	bool no_compression;   /* not even when the backlog grows */
+	bool has_backlog;      /* otherwise its size follows from the available memory */
+	uint64_t backlog;
 	int realtime_priority; /* -r */
 	bool keep_fd_limit;    /* in another's program, where a higher one could break select() */
 	enum rs_symbols_mode symbols;

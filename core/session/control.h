@@ -3,7 +3,7 @@
 #define RS_SESSION_CONTROL_H
 
 #include "core/base/error.h"
-#include "core/session/loop.h"
+#include "core/base/loop.h"
 
 enum rs_control_verb {
 	RS_CONTROL_ENABLE,

@@ -24,15 +24,15 @@ uint64_t rs_loss_accounting_room(const struct rs_loss_accounting *accounting)
 		      MOST_ROOM);
 }
 
-struct settling {
+struct flush {
 	struct rs_loss_accounting *accounting;
 	struct rs_buffer *records;
 };
 
-static void put_loss(const struct settling *settling, const struct rs_source_ring *ring,
-		     uint64_t id, uint64_t lost)
+static void put_loss(const struct flush *flush, const struct rs_source_ring *ring, uint64_t id,
+		     uint64_t lost)
 {
-	struct rs_loss_accounting *accounting = settling->accounting;
+	struct rs_loss_accounting *accounting = flush->accounting;
 	const struct rs_map_entry *entry = rs_map_find(&accounting->header->event_by_id, id);
 	const struct rs_sample_id where = { .time = rs_now(accounting->pool->setup.clock),
 					    .id = id,
@@ -41,20 +41,20 @@ static void put_loss(const struct settling *settling, const struct rs_source_rin
 					    .tid = -1,
 					    .cpu = ring->cpu };
 
-	rs_lost_samples_put(settling->records,
+	rs_lost_samples_put(flush->records,
 			    &accounting->header->events[entry ? entry->number : 0].attr, &where,
 			    lost);
 }
 
-static void settle_event(void *context, const struct rs_source_loss *loss)
+static void flush_event(void *context, const struct rs_source_loss *loss)
 {
-	const struct settling *settling = context;
-	struct rs_loss_accounting *accounting = settling->accounting;
+	const struct flush *flush = context;
+	struct rs_loss_accounting *accounting = flush->accounting;
 	const struct rs_source_ring *ring = &accounting->source->rings[loss->ring];
 	struct rs_map_entry *reported = rs_map_insert(&accounting->reported, loss->id);
 
 	if (!reported)
-		settling->records->failed = true;
+		flush->records->failed = true;
 	if (!reported || loss->lost <= reported->number || ring->kind == RS_RING_TRIGGER)
 		return;
 	const uint64_t lost = loss->lost - reported->number;
@@ -66,13 +66,13 @@ static void settle_event(void *context, const struct rs_source_loss *loss)
 	}
 	accounting->lines[ring->worker].lost_samples += lost;
 	rs_cpumask_add(&accounting->lossy_cpus, ring->cpu);
-	put_loss(settling, ring, loss->id, lost);
+	put_loss(flush, ring, loss->id, lost);
 }
 
 /* A worker does not tell events apart, so its own loss goes under its first ring's event. */
-static void settle_worker(const struct settling *settling, const struct rs_source_ring *ring)
+static void flush_worker(const struct flush *flush, const struct rs_source_ring *ring)
 {
-	struct rs_loss_accounting *accounting = settling->accounting;
+	struct rs_loss_accounting *accounting = flush->accounting;
 	const struct rs_counts *counts = &accounting->pool->reports[ring->worker].counts;
 	struct rs_worker_loss *line = &accounting->lines[ring->worker];
 	const uint64_t lost =
@@ -80,7 +80,7 @@ static void settle_worker(const struct settling *settling, const struct rs_sourc
 
 	if (lost <= line->reported_by_worker)
 		return;
-	put_loss(settling, ring, ring->id, lost - line->reported_by_worker);
+	put_loss(flush, ring, ring->id, lost - line->reported_by_worker);
 	line->reported_by_worker = lost;
 	if (!accounting->exact && counts->lost_samples)
 		rs_cpumask_or(&accounting->lossy_cpus,
@@ -91,14 +91,14 @@ void rs_loss_accounting_flush(struct rs_loss_accounting *accounting, struct rs_b
 			      struct rs_metadata *metadata)
 {
 	struct rs_source *source = accounting->source;
-	struct settling settling = { accounting, records };
+	struct flush flush = { accounting, records };
 	uint64_t dropped = 0, task_records = accounting->unwritten_task_records;
 
-	accounting->exact = !source->ops->read_loss(source, settle_event, &settling);
+	accounting->exact = !source->ops->read_loss(source, flush_event, &flush);
 	for (size_t i = 0; i < source->ring_count; i++)
 		if (source->rings[i].kind == RS_RING_SAMPLES ||
 		    source->rings[i].kind == RS_RING_OVERWRITE)
-			settle_worker(&settling, &source->rings[i]);
+			flush_worker(&flush, &source->rings[i]);
 	for (size_t i = 0; i < accounting->pool->count; i++) {
 		const struct rs_counts counts = rs_loss_accounting_counts(accounting, i);
 

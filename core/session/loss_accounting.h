@@ -1,4 +1,4 @@
-/* What has been lost, and how much of that earlier segments have told. For the main thread. */
+/* Lost-sample totals, and the part already written to earlier segments. For the I/O thread. */
 #ifndef RS_SESSION_LOSS_ACCOUNTING_H
 #define RS_SESSION_LOSS_ACCOUNTING_H
 

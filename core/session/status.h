@@ -4,6 +4,7 @@
 
 #include "core/base/histogram.h"
 #include "core/capture/counts.h"
+#include "core/output/segment_list.h"
 #include "core/session/config.h"
 
 enum rs_end_reason {
@@ -25,11 +26,19 @@ struct rs_worker_status {
 	uint64_t ring_direct_bytes; /* went from the ring to the device with no CPU copy */
 };
 
+struct rs_backlog_status {
+	uint64_t limit, used, peak; /* bytes */
+};
+
 struct rs_record_status {
 	enum rs_end_reason end;
-	bool finished;      /* the header is final and everything is on the disk */
-	const char *output; /* the recording's path, or that of its newest segment */
+	bool finished; /* the header is final and everything is on the disk */
+	bool shipping; /* only --on-segment is still at work */
+	char output[sizeof(
+		struct rs_sibling)]; /* the recording's path, or that of its newest segment */
 	enum rs_io_path io;
+	bool stepped_up_to_compression;
+	struct rs_backlog_status backlog;
 	uint64_t elapsed; /* nanoseconds */
 	uint64_t ring_size;
 	bool ever_enabled;
@@ -41,11 +50,24 @@ struct rs_record_status {
 	struct rs_cpumask uncovered_cpus;
 	uint64_t segments;
 	uint64_t snapshots;
+	uint64_t bytes_on_disk; /* of the window, if there is one */
+	uint64_t window;        /* nanoseconds from the oldest sample on the disk to the newest */
+	struct rs_retention_totals retention;
+	uint64_t shipping_failures;
 	struct rs_symbol_store_totals symbols;
 	struct rs_histogram write_latency; /* nanoseconds; filled in at the end */
 	int workload_status; /* as a shell gives it; 0 if there was none or we ended it */
 	const struct rs_worker_status *workers;
 	size_t worker_count;
 };
+
+/* Without the symbols, which do not grow with time. */
+static inline uint64_t rs_bytes_per_hour(const struct rs_record_status *status)
+{
+	const uint64_t bytes = status->counts.bytes_written - status->symbols.bytes;
+
+	return (uint64_t)((double)bytes * 3600 * RS_SECOND /
+			  (double)rs_max(status->elapsed, RS_MILLISECOND));
+}
 
 #endif

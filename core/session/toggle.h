@@ -5,7 +5,7 @@
 #ifndef RS_SESSION_TOGGLE_H
 #define RS_SESSION_TOGGLE_H
 
-#include "core/session/loop.h"
+#include "core/base/loop.h"
 #include "core/source/source.h"
 
 #include <pthread.h>

@@ -14,6 +14,7 @@ void rs_worker_pool_read_queue(struct rs_worker_pool *pool)
 		else
 			pool->on_tasks(pool->context, message);
 		pool->workers[message->worker].task_backlog -= message->size;
+		rs_backlog_refund(pool->setup.backlog, message->size);
 		free(message);
 	}
 	const unsigned int flags = atomic_exchange(&pool->queue.flags, 0);
@@ -41,21 +42,6 @@ static void await(struct rs_worker_pool *pool)
 	while (rs_worker_pool_busy(pool))
 		rs_loop_turn(pool->loop);
 	rs_worker_pool_read_queue(pool);
-}
-
-static void *write_pipe(void *argument)
-{
-	struct rs_worker_pool *pool = argument;
-	struct rs_engine *engine = NULL;
-
-	if (pool->setup.sync || (pool->pipe_uring_error = rs_uring_engine_create(&engine)))
-		pool->pipe_error = rs_sync_engine_create(&engine);
-	rs_queue_acknowledge(&pool->queue);
-	if (engine) {
-		rs_pipe_writer_run(pool->setup.pipe_writer, engine);
-		engine->ops->destroy(engine);
-	}
-	return NULL;
 }
 
 /* Each thread acknowledges its start-up. */
@@ -91,7 +77,7 @@ static int start_worker(struct rs_worker_pool *pool, const struct rs_worker_plan
 	return result;
 }
 
-static int start_all(struct rs_worker_pool *pool, const struct rs_plan *plan, int pipe)
+static int start_all(struct rs_worker_pool *pool, const struct rs_plan *plan)
 {
 	pool->setup.queue = &pool->queue;
 	pool->queue.doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -103,21 +89,16 @@ static int start_all(struct rs_worker_pool *pool, const struct rs_plan *plan, in
 		return -ENOMEM;
 	int result = rs_loop_watch(pool->loop, pool->queue.doorbell, answer_door, pool);
 
-	if (!result && pipe >= 0 &&
-	    !(result = rs_pipe_writer_create(pipe, &pool->setup.pipe_writer))) {
-		result = start_thread(pool, &pool->pipe_thread, "rs-pipe", write_pipe, pool);
-		pool->has_pipe_thread = !result;
-	}
 	for (size_t i = 0; !result && i < plan->worker_count; i++)
 		result = start_worker(pool, &plan->workers[i]);
 	await(pool);
 	return result ? result : rs_worker_pool_error(pool);
 }
 
-int rs_worker_pool_init(struct rs_worker_pool *pool, const struct rs_plan *plan, int pipe,
+int rs_worker_pool_init(struct rs_worker_pool *pool, const struct rs_plan *plan,
 			struct ringspool_error *error)
 {
-	const int result = start_all(pool, plan, pipe);
+	const int result = start_all(pool, plan);
 
 	if (result)
 		return rs_fail(error, result,
@@ -164,12 +145,25 @@ void rs_worker_pool_signal(struct rs_worker_pool *pool, enum rs_signal signal)
 			rs_worker_signal(&pool->workers[i], signal);
 }
 
+bool rs_worker_pool_left_over(const struct rs_worker_pool *pool)
+{
+	for (size_t i = 0; i < pool->count; i++)
+		if (pool->workers[i].left_over)
+			return true;
+	return false;
+}
+
+bool rs_worker_pool_targets_exited(const struct rs_worker_pool *pool)
+{
+	for (size_t i = 0; i < pool->count; i++)
+		if (!pool->workers[i].targets_exited)
+			return false;
+	return true;
+}
+
 int rs_worker_pool_error(const struct rs_worker_pool *pool)
 {
-	int error = pool->pipe_error;
-
-	if (!error && pool->setup.pipe_writer)
-		error = rs_pipe_writer_error(pool->setup.pipe_writer);
+	int error = 0;
 	for (size_t i = 0; !error && i < pool->count; i++)
 		error = pool->workers[i].error;
 	return error;
@@ -177,25 +171,11 @@ int rs_worker_pool_error(const struct rs_worker_pool *pool)
 
 int rs_worker_pool_uring_error(const struct rs_worker_pool *pool)
 {
-	int error = pool->pipe_uring_error;
+	int error = 0;
 
 	for (size_t i = 0; !error && i < pool->count; i++)
 		error = pool->workers[i].uring_error;
 	return error;
-}
-
-static int join_pipe_thread(void *context)
-{
-	return pthread_join(((struct rs_worker_pool *)context)->pipe_thread, NULL);
-}
-
-void rs_worker_pool_close_pipe(struct rs_worker_pool *pool)
-{
-	if (!pool->has_pipe_thread)
-		return;
-	pool->has_pipe_thread = false;
-	rs_pipe_writer_close(pool->setup.pipe_writer);
-	rs_loop_run_on_thread(pool->loop, join_pipe_thread, pool);
 }
 
 void rs_worker_pool_deinit(struct rs_worker_pool *pool)
@@ -204,8 +184,7 @@ void rs_worker_pool_deinit(struct rs_worker_pool *pool)
 		return;
 	if (!pool->stopped && pool->count)
 		rs_worker_pool_command(pool, RS_COMMAND_STOP);
-	rs_worker_pool_close_pipe(pool);
-	rs_pipe_writer_destroy(pool->setup.pipe_writer);
+	rs_loop_forget(pool->loop, pool->queue.doorbell);
 	for (size_t i = 0; i < pool->count; i++) {
 		close(pool->workers[i].doorbell);
 		rs_map_deinit(&pool->workers[i].pids);

@@ -1,11 +1,11 @@
-/* All workers, and the pipe's one writer, as the main thread sees them. */
+/* All workers, as the I/O thread sees them. */
 #ifndef RS_SESSION_WORKER_POOL_H
 #define RS_SESSION_WORKER_POOL_H
 
+#include "core/base/loop.h"
 #include "core/capture/worker.h"
-#include "core/session/loop.h"
 
-/* The caller fills in the first four members, and `setup` but for its queue and pipe writer. */
+/* The caller fills in the first four members, and `setup` but for its queue. */
 struct rs_worker_pool {
 	struct rs_loop *loop;
 	void (*on_tasks)(void *context, const struct rs_message *message);
@@ -18,18 +18,10 @@ struct rs_worker_pool {
 	struct rs_worker_report *reports; /* the latest of each */
 	size_t count;
 	bool stopped;
-
-	pthread_t pipe_thread;
-	bool has_pipe_thread;
-	int pipe_uring_error;
-	atomic_int pipe_error;
 };
 
-/*
- * Returns once every worker is pinned and has its engine. With `pipe` >= 0, all their writes go to
- * that fd. Needs deinit either way.
- */
-int rs_worker_pool_init(struct rs_worker_pool *pool, const struct rs_plan *plan, int pipe,
+/* Returns once every worker is pinned and has its engine. Needs deinit either way. */
+int rs_worker_pool_init(struct rs_worker_pool *pool, const struct rs_plan *plan,
 			struct ringspool_error *error);
 void rs_worker_pool_deinit(struct rs_worker_pool *pool);
 
@@ -42,12 +34,13 @@ bool rs_worker_pool_busy(const struct rs_worker_pool *pool);
 bool rs_worker_pool_waits_for_quota(const struct rs_worker_pool *pool);
 void rs_worker_pool_signal(struct rs_worker_pool *pool, enum rs_signal signal);
 
+/* Whether the last command had no room for all that the rings held. */
+bool rs_worker_pool_left_over(const struct rs_worker_pool *pool);
+bool rs_worker_pool_targets_exited(const struct rs_worker_pool *pool);
+
 /* The first failure of any thread, or 0. */
 int rs_worker_pool_error(const struct rs_worker_pool *pool);
 /* Why a thread that wanted an io_uring has none, or 0. */
 int rs_worker_pool_uring_error(const struct rs_worker_pool *pool);
-
-/* Turns the loop until all that was sent down the pipe is written. */
-void rs_worker_pool_close_pipe(struct rs_worker_pool *pool);
 
 #endif

@@ -4,6 +4,7 @@
 #include "core/base/units.h"
 #include "core/events/privileges.h"
 #include "core/source/kernel.h"
+#include "core/topology/memory.h"
 
 #include <inttypes.h>
 #include <linux/io_uring.h>
@@ -35,7 +36,7 @@ void rs_memory_limits_read(struct rs_memory_limits *limits)
 	getrlimit(RLIMIT_MEMLOCK, &memlock);
 	*limits = (struct rs_memory_limits){
 		.page = page,
-		.installed = (uint64_t)sysconf(_SC_PHYS_PAGES) * page,
+		.installed = rs_memory_available(),
 		.unlimited = memlock.rlim_cur == RLIM_INFINITY || rs_has_capability(CAP_IPC_LOCK) ||
 			     rs_paranoia() < 0,
 		.shared = rs_round_down(each * RS_KIB, page) *
@@ -56,7 +57,7 @@ static uint64_t power_of_two_from(uint64_t least)
 
 static struct rs_ring_sizes smallest(const struct rs_ring_demand *demand, uint64_t page)
 {
-	const uint64_t least = rs_max(RING_LEAST, page);
+	const uint64_t least = demand->any_size ? 2 * page : rs_max(RING_LEAST, page);
 	const uint64_t samples = demand->asked ? rs_max(demand->asked, page)
 					       : rs_max(least, 2 * demand->largest_sample);
 
@@ -148,7 +149,8 @@ struct rs_ring_sizes rs_rings_choose(const struct rs_ring_demand *demand,
 		.tasks = task_ring_beside(RS_DEFAULT_RING_SIZE),
 	};
 	struct rs_ring_demand unasked = *demand;
-	uint64_t total = rs_min(RS_DEFAULT_RINGS_TOTAL, limits->installed / 8);
+	uint64_t total =
+		rs_min(RS_DEFAULT_RINGS_TOTAL, limits->available / (demand->overwrite ? 8 : 4));
 
 	unasked.asked = 0;
 	if (!limits->unlimited)

@@ -12,20 +12,19 @@
 
 struct rs_memory_limits {
 	uint64_t page;
-	uint64_t installed;
-	bool unlimited;   /* the kernel ignores the next two limits for us */
-	uint64_t shared;  /* perf_event_mlock_kb for each CPU: used first, by all of one user */
-	uint64_t memlock; /* RLIMIT_MEMLOCK: for the rest, in each process */
-	uint64_t pinned;  /* the part of `memlock` that this process has used */
+	uint64_t available; /* within the memory cgroup's limit */
+	bool unlimited;     /* the kernel ignores the next two limits for us */
+	uint64_t shared;    /* perf_event_mlock_kb for each CPU: used first, by all of one user */
+	uint64_t memlock;   /* RLIMIT_MEMLOCK: for the rest, in each process */
+	uint64_t pinned;    /* the part of `memlock` that this process has used */
 };
 
 struct rs_ring_demand {
-	union {
-		size_t cpus_or_tasks; /* that have rings of their own */
-		size_t places;
-	};
-	size_t sample_rings; /* for each of them */
+	size_t cpus_or_tasks; /* that have rings of their own */
+	size_t sample_rings;  /* for each of them */
 	size_t trigger_rings;
+	bool overwrite;          /* a snapshot needs as much memory again */
+	bool any_size;           /* the usual smallest rings were refused */
 	uint64_t asked;          /* -m, or 0 */
 	uint64_t largest_sample; /* roughly */
 };

@@ -40,6 +40,7 @@ static struct rs_ring_demand demand_of(const struct rs_fd_table *table)
 			rs_max(demand.largest_sample, rs_sample_size(&events->list[i].attr));
 	}
 	demand.sample_rings = (size_t)used[RS_RING_SAMPLES] + used[RS_RING_OVERWRITE];
+	demand.overwrite = used[RS_RING_OVERWRITE];
 	demand.trigger_rings = used[RS_RING_TRIGGER];
 	return demand;
 }
@@ -110,6 +111,11 @@ static int answer_refusal(struct setup *setup)
 		if ((code == -EPERM || code == -ENOMEM) &&
 		    shrink_to(setup, mapped_total(setup) - 1, 0))
 			return START_OVER;
+		if (code == -EPERM && !setup->demand.any_size) {
+			setup->demand.any_size = true;
+			if (shrink_to(setup, mapped_total(setup) - 1, 0))
+				return START_OVER;
+		}
 		return rs_rings_refused(&setup->demand, &setup->limits, setup->table->sizes, code,
 					setup->error);
 	case RS_FD_TABLE_FILTER:
@@ -163,7 +169,10 @@ static int try_once(struct setup *setup)
 
 	if (result)
 		return result;
+	const bool any_size = setup->demand.any_size;
+
 	setup->demand = demand_of(table);
+	setup->demand.any_size = any_size;
 	result = reserve_fds(setup);
 	if (result)
 		return result;
@@ -171,13 +180,13 @@ static int try_once(struct setup *setup)
 
 	rs_rings_shrink(&setup->demand, &setup->limits, setup->most_total, &sizes);
 	/* The kernel would rather kill processes than refuse the memory. */
-	if (rs_rings_total(&setup->demand, &setup->limits, sizes) > setup->limits.installed / 2)
+	if (rs_rings_total(&setup->demand, &setup->limits, sizes) > setup->limits.available / 2)
 		return rs_fail(setup->error, -ENOMEM,
-			       "%zu rings of %s would take more than half of this machine's %s. "
+			       "%zu rings of %s would take more than half of the available %s. "
 			       "Use a smaller -m.",
 			       setup->demand.cpus_or_tasks * setup->demand.sample_rings,
 			       rs_format_size(sizes.samples).text,
-			       rs_format_size(setup->limits.installed).text);
+			       rs_format_size(setup->limits.available).text);
 	result = rs_fd_table_add_rings(table, sizes);
 	if (!result)
 		result = setup->config->scope->attached ? rs_attach_open(table)

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 
 #define AUTO_HEADER __attribute__((cleanup(rs_header_deinit)))
+#define METADATA_SIZE (sizeof(struct perf_event_header) + sizeof(struct rs_metadata))
 #define DATA_SIZE 16
 
 SCRATCH_SUITE(header);
@@ -123,7 +124,7 @@ Test(header, a_file_reads_back_here_and_in_perf)
 
 	make_file(&file);
 	cr_assert_eq(decode(file.data, file.size, &header, &data, NULL), 0);
-	cr_assert(data.size == DATA_SIZE && !data.unfinished);
+	cr_assert(data.size == METADATA_SIZE + DATA_SIZE && !data.unfinished);
 	assert_is_the_header(&header, 2);
 	save("file", &file);
 	assert_perf_shows_the_header("file");
@@ -169,10 +170,10 @@ Test(header, a_cut_file_gives_its_events_once_they_are_whole)
 		struct rs_data_extent data;
 		const int result = decode(file.data, size, &header, &data, NULL);
 
-		if (size < whole.offset
-			    ? result != -EBADMSG
-			    : result || header.event_count != 2 ||
-				      data.size != rs_min(size - whole.offset, DATA_SIZE))
+		if (size < whole.offset ? result != -EBADMSG
+					: result || header.event_count != 2 ||
+						  data.size != rs_min(size - whole.offset,
+								      METADATA_SIZE + DATA_SIZE))
 			cr_assert_fail("cut at %zu: %d", size, result);
 	}
 }

@@ -6,7 +6,7 @@ static struct rs_memory_limits usual_limits(size_t cpus, uint64_t page)
 {
 	return (struct rs_memory_limits){
 		.page = page,
-		.installed = 1024 * RS_GIB,
+		.available = 1024 * RS_GIB,
 		.shared = cpus * (512 * RS_KIB + page),
 		.memlock = 8 * RS_MIB,
 	};

@@ -46,6 +46,9 @@ struct model {
 	struct rs_data_file file;
 	struct rs_writer writer;
 	struct rs_pipeline pipeline;
+	struct rs_staging staging;
+	struct rs_backlog backlog;
+	struct rs_chunk_pool chunks;
 };
 
 static uint64_t below(struct model *model, uint64_t bound)
@@ -139,7 +142,7 @@ static void produce(struct model *model, struct model_ring *self)
 	};
 
 	for (; self->scribbled < self->page.data_tail; self->scribbled += 8)
-		memset(rs_ring_at(ring, self->scribbled), SCRIBBLE, 8);
+		memset(ring->data + self->scribbled % ring->size, SCRIBBLE, 8);
 	if (self->page.data_head + header.size - self->page.data_tail > ring->size)
 		return;
 	memcpy(rs_ring_at(ring, self->page.data_head), &header, sizeof(header));
@@ -162,9 +165,11 @@ static struct model *model_create(enum path path, uint64_t seed, uint64_t cap)
 		.fail_at = UINT64_MAX,
 		.quota = { .used = RS_WRITER_SLACK, .worker_limit = cap, .alarm = UINT64_MAX }
 	};
-	const struct rs_staging staging = { .ring_size = RS_MIB,
-					    .compression_level = path == COMPRESSED,
-					    .header = &model->header };
+	model->staging = (struct rs_staging){ .buffer_size = RS_LEAST_STAGED_BUFFER,
+					      .compression_level = path == COMPRESSED,
+					      .header = &model->header };
+	model->backlog.limit = below(model, 3) * RS_MIB;
+	model->chunks.backlog = &model->backlog;
 
 	model->file.spool.caching =
 		path == ZERO_COPY || path == STAGED ? RS_CACHING_UNMANAGED : RS_CACHING_DIRECT;
@@ -173,9 +178,11 @@ static struct model *model_create(enum path path, uint64_t seed, uint64_t cap)
 	model->pipeline = (struct rs_pipeline){
 		.rings = model->ring_list,
 		.ring_count = path == RING_DIRECT ? 1 : RING_COUNT,
-		.sink = path == ZERO_COPY     ? rs_zero_copy_sink_create(&model->writer)
-			: path == RING_DIRECT ? rs_direct_sink_create(&model->writer)
-					      : rs_staged_sink_create(&model->writer, &staging),
+		.sink = path == ZERO_COPY ? rs_zero_copy_sink_create(&model->writer)
+			: path == RING_DIRECT
+				? rs_direct_sink_create(&model->writer)
+				: rs_staged_sink_create(&model->writer, &model->staging),
+		.chunks = &model->chunks,
 	};
 	for (uint32_t i = 0; i < model->pipeline.ring_count; i++) {
 		struct model_ring *ring = &model->rings[i];
@@ -189,7 +196,8 @@ static struct model *model_create(enum path path, uint64_t seed, uint64_t cap)
 					       .size = size,
 					       .data = aligned_alloc(RS_BLOCK_SIZE, size),
 					       .claimed = start,
-					       .goal = start };
+					       .end = start,
+					       .seen = start };
 		model->ring_list[i] = &ring->ring;
 	}
 	return model;
@@ -200,15 +208,15 @@ static void model_destroy(struct model *model)
 	model->pipeline.sink->ops->destroy(model->pipeline.sink);
 	for (size_t i = 0; i < RING_COUNT; i++)
 		free(model->rings[i].ring.data);
+	rs_chunk_pool_deinit(&model->chunks);
+	cr_assert(!model->backlog.held && model->backlog.peak <= model->backlog.limit);
 	rs_buffer_deinit(&model->disk);
 	free(model);
 }
 
 static void begin_pass(struct model *model)
 {
-	for (size_t i = 0; i < model->pipeline.ring_count; i++)
-		model->rings[i].ring.goal = model->rings[i].page.data_head;
-	rs_pipeline_begin(&model->pipeline, true);
+	rs_pipeline_begin(&model->pipeline, 0);
 }
 
 static void model_run(struct model *model)
@@ -220,7 +228,10 @@ static void model_run(struct model *model)
 			produce(model, &model->rings[below(model, model->pipeline.ring_count)]);
 		if (!below(model, 3))
 			begin_pass(model);
-		if (rs_pipeline_pump(&model->pipeline) != RS_PASS_BUSY && !below(model, 30))
+		if (!below(model, 4))
+			rs_pipeline_spill(&model->pipeline);
+		if (below(model, 4) && rs_pipeline_pump(&model->pipeline) != RS_PASS_BUSY &&
+		    !below(model, 30))
 			sink->ops->flush(sink, false);
 		if (!below(model, 2))
 			complete_one(model);
@@ -228,9 +239,10 @@ static void model_run(struct model *model)
 			model->violation = "the file is past the cap";
 	}
 	begin_pass(model);
-	while (rs_pipeline_pump(&model->pipeline) == RS_PASS_BUSY)
+	while (rs_pipeline_in_pass(&model->pipeline) &&
+	       rs_pipeline_pump(&model->pipeline) != RS_PASS_NO_QUOTA)
 		complete_one(model);
-	rs_pipeline_abandon(&model->pipeline, true);
+	rs_pipeline_discard(&model->pipeline);
 	sink->ops->flush(sink, true);
 	while (model->in_flight_count)
 		complete_one(model);
@@ -368,6 +380,26 @@ Test(pipeline, zero_copy_requests_point_into_the_ring)
 	model_destroy(zero_copy);
 	model_destroy(staged);
 	model_destroy(direct);
+}
+
+Test(pipeline, the_backlog_takes_what_the_sink_cannot)
+{
+	struct model *model = model_create(STAGED, 1, 0);
+
+	model->backlog.limit = 64 * RS_MIB;
+	for (int round = 0; round < 4000; round++) {
+		produce(model, &model->rings[round % RING_COUNT]);
+		begin_pass(model);
+		rs_pipeline_pump(&model->pipeline);
+		rs_pipeline_spill(&model->pipeline);
+	}
+	cr_assert_eq(model->rings[0].produced + model->rings[1].produced + model->rings[2].produced,
+		     4000);
+	cr_assert_gt(model->backlog.used, RS_MIB);
+	model_run(model);
+	assert_sound(model, 1);
+	cr_assert_eq(model->backlog.used, 0);
+	model_destroy(model);
 }
 
 Test(pipeline, the_model_notices_a_damaged_file)

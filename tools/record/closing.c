@@ -6,6 +6,8 @@
 #include <inttypes.h>
 
 #define SHORT_RUN (50 * RS_MILLISECOND)
+/* A shorter run says too little about its rate. */
+#define LONG_RUN (2 * RS_SECOND)
 
 static bool is_pipe(const struct rs_record_status *status)
 {
@@ -28,7 +30,7 @@ static void say_result(const struct rs_record_config *config, const struct rs_re
 		rs_buffer_printf(&line, "%s segments, the last ",
 				 rs_format_count(status->segments).text);
 	rs_buffer_printf(&line, "%s", is_pipe(status) ? "standard output" : status->output);
-	if (!counts->lost_samples && status->loss_is_exact)
+	if (!counts->lost_samples && status->loss_is_exact && !counts->throttles)
 		rs_buffer_printf(&line, ", and lost none");
 	if (!line.failed)
 		rs_notify(&terminal_notices, RS_NOTICE_INFO, "%s.", (const char *)line.data);
@@ -45,9 +47,54 @@ static void say_result(const struct rs_record_config *config, const struct rs_re
 			  "read of it.");
 }
 
+static void say_rate(const struct rs_record_config *config, const struct rs_record_status *status)
+{
+	const uint64_t rate = rs_bytes_per_hour(status), keep = config->output.keep_size;
+
+	if (status->elapsed < LONG_RUN || !status->counts.samples || config->sampling.overwrite)
+		return;
+	if (!keep) {
+		rs_notify(&terminal_notices, RS_NOTICE_INFO, "that is %s an hour.",
+			  rs_format_size(rate).text);
+		return;
+	}
+	/* Segments are dropped whole, and a little ahead of need. */
+	const double window = 0.8 * (double)(keep - rs_min(status->symbols.bytes, keep / 4));
+	const double seconds = window * 3600 / (double)rate;
+
+	rs_notify(
+		&terminal_notices, RS_NOTICE_INFO,
+		"that is %s an hour, so --keep-size %s holds about %s.", rs_format_size(rate).text,
+		rs_format_size(keep).text,
+		rs_format_duration(rs_min((uint64_t)(seconds * 10), UINT32_MAX) * (RS_SECOND / 10))
+			.text);
+}
+
+static void say_backlog(const struct rs_record_status *status)
+{
+	if (status->backlog.peak >= 8 * RS_MIB)
+		rs_notify(&terminal_notices, RS_NOTICE_INFO, "the backlog peaked at %s of %s.",
+			  rs_format_size(status->backlog.peak).text,
+			  rs_format_size(status->backlog.limit).text);
+	if (status->stepped_up_to_compression)
+		rs_notify(&terminal_notices, RS_NOTICE_INFO,
+			  "the output was too slow, so part of the recording is compressed. "
+			  "--no-compression forbids that.");
+	if (status->retention.waiting)
+		rs_notify(&terminal_notices, RS_NOTICE_WARNING,
+			  "--on-segment has yet to ship %s segment%s. The next run with rotation "
+			  "here "
+			  "tries again.",
+			  rs_format_count(status->retention.waiting).text,
+			  status->retention.waiting == 1 ? "" : "s");
+}
+
 static const char *other_remedy(const struct rs_record_config *config,
 				const struct rs_record_status *status)
 {
+	if (status->io == RS_IO_STAGED && status->backlog.peak + RS_MIB > status->backlog.limit)
+		return is_pipe(status) ? "a larger --backlog, a faster reader"
+				       : "a larger --backlog";
 	if (is_pipe(status))
 		return config->compression_level ? "a faster reader" : "-z, a faster reader";
 	if (config->compression_level > 1)
@@ -55,7 +102,7 @@ static const char *other_remedy(const struct rs_record_config *config,
 	if (status->worker_count && status->workers[0].rings > 1)
 		return "more workers (--threads=cpu)";
 	if (status->io == RS_IO_ZERO_COPY)
-		return "--io=staged, -z";
+		return "--io=staged, which has a backlog, -z";
 	return config->compression_level ? "workers on idle CPUs (--threads=CPUS/IDLE)" : "-z";
 }
 
@@ -114,6 +161,14 @@ static void say_loss(const struct rs_record_config *config, const struct rs_reco
 			  "dropped the last %s samples, which %s.",
 			  rs_format_count(counts->dropped_samples).text,
 			  status->end == RS_END_FAILURE ? "could not be written" : "had no room");
+	if (counts->throttles)
+		rs_notify(&terminal_notices, RS_NOTICE_WARNING,
+			  "the kernel throttled sampling %s times, for %s in all, and took no "
+			  "samples "
+			  "meanwhile. Lower the rate (-F, -c), or raise the sysctl "
+			  "kernel.perf_event_max_sample_rate.",
+			  rs_format_count(counts->throttles).text,
+			  rs_format_duration(counts->throttled_time).text);
 	if (counts->lost_task_records)
 		rs_notify(&terminal_notices, RS_NOTICE_WARNING,
 			  "lost %s task and mapping records, so some samples may have no names.",
@@ -158,6 +213,8 @@ void record_closing_say(const struct rs_record_config *config,
 			const struct rs_record_status *status)
 {
 	say_result(config, status);
+	say_rate(config, status);
+	say_backlog(status);
 	say_loss(config, status);
 	if (!status->counts.samples && !status->counts.lost_samples &&
 	    status->end != RS_END_FAILURE && !config->sampling.no_samples)

@@ -86,9 +86,9 @@ static int set_output(const struct given *given, const char **path)
 	return result;
 }
 
-static int set_summary(const struct given *given, const char **path)
+static int set_status_file(const char *option, const struct given *given, const char **path)
 {
-	const int result = set_path("--summary", given, path);
+	const int result = set_path(option, given, path);
 
 	if (!strcmp(*path, "-"))
 		*path = "/dev/stdout";
@@ -288,8 +288,11 @@ static int set_option(struct parser *parser, const struct command_option *option
 	case RECORD_OUTPUT:
 		return set_output(given, &output->path);
 	case RECORD_SUMMARY:
-		return set_summary(given, &options->summary_path);
+		return set_status_file("--summary", given, &options->summary_path);
+	case RECORD_METRICS:
+		return set_status_file("--metrics", given, &options->metrics_path);
 	case RECORD_COMPRESSION:
+		config->no_compression = !given->on;
 		return set_compression(given, &config->compression_level);
 	case RECORD_SYMBOLS:
 		return set_symbols(given, &config->symbols);
@@ -297,6 +300,16 @@ static int set_option(struct parser *parser, const struct command_option *option
 		return rs_parse_size("--max-size", value, &output->max_size, error);
 	case RECORD_KEEP_SIZE:
 		return set_size_limit("--keep-size", given, &output->keep_size);
+	case RECORD_KEEP_TIME:
+		return set_time_limit("--keep-time", given, &output->keep_time);
+	case RECORD_MAX_SET_ASIDE:
+		return set_size_limit("--max-set-aside", given, &output->max_set_aside);
+	case RECORD_ON_SEGMENT:
+		output->on_segment = value;
+		return *rs_skip_spaces(value)
+			       ? 0
+			       : rs_refuse(error, "--on-segment is empty. Give a shell command, "
+						  "such as 'rsync -a \"$1\" HOST:DIR/'.");
 	case RECORD_SWITCH_OUTPUT:
 		return set_switch_output(given, output);
 	case RECORD_SWITCH_MAX_FILES:
@@ -312,6 +325,9 @@ static int set_option(struct parser *parser, const struct command_option *option
 		return set_affinity(parser, given);
 	case RECORD_IO:
 		return set_io(given, &config->io);
+	case RECORD_BACKLOG:
+		config->has_backlog = true;
+		return rs_parse_size("--backlog", value, &config->backlog, error);
 	case RECORD_RING_SIZE:
 		return record_parse_ring_size(value, &config->ring_size, error);
 	case RECORD_REALTIME:
@@ -348,7 +364,8 @@ static int handle_option(void *context, const struct command_option *option, con
 
 static bool can_be_negated(const struct command_option *option)
 {
-	if (!option->name || option->id == RECORD_EXCLUDE_SELF)
+	if (!option->name || option->id == RECORD_EXCLUDE_SELF ||
+	    !strcmp(option->name, "no-compression"))
 		return false;
 	/* Switching off a feature that we lack is harmless, and so is undoing --no-buildid. */
 	if (option->id == RECORD_REFUSED || option->id == RECORD_NO_EFFECT)
@@ -474,6 +491,8 @@ int record_options_parse(struct record_options *options, int argc, char **argv,
 		options->config.command = &argv[first];
 	}
 	complete(&parser);
+	if (options->config.no_compression && options->config.compression_level)
+		return rs_refuse(error, "-z and --no-compression exclude each other. Give one.");
 	return refuse_conflicts(&options->config.sampling, error);
 }
 

@@ -11,6 +11,7 @@ struct record_options {
 	struct rs_record_config config;
 	struct rs_events events;
 	const char *summary_path; /* or NULL */
+	const char *metrics_path; /* or NULL */
 	int verbosity;            /* as terminal_set_verbosity takes it */
 	bool dry_run;             /* exit once the options are parsed */
 

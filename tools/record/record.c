@@ -1,21 +1,22 @@
 /* `ringspool record`: signals, the live line and the exit status, around the recorder. */
 #include "core/base/units.h"
-#include "core/session/recorder.h"
+#include "core/session/session.h"
 #include "tools/common/terminal.h"
 #include "tools/record/closing.h"
 #include "tools/record/options.h"
+#include "tools/record/status_file.h"
 #include "tools/record/summary.h"
 
 #include <sys/signalfd.h>
 
 struct recording {
 	struct record_options options;
-	struct rs_recorder *recorder;
+	struct rs_session *session;
 	sigset_t workload_mask;
 	int signals;
 	uint64_t stop_time; /* of the first signal that asked for the end */
 	uint64_t last_elapsed, last_bytes;
-	bool summary_failed;
+	struct status_file summary, metrics;
 };
 
 static bool is_ignored(int number)
@@ -57,9 +58,10 @@ static void stop(struct recording *recording)
 {
 	const uint64_t now = rs_now(CLOCK_MONOTONIC);
 
+	rs_session_request(recording->session, RS_REQUEST_STOP_SHIPPING);
 	if (!recording->stop_time)
 		recording->stop_time = now;
-	rs_recorder_request(recording->recorder, RS_REQUEST_STOP);
+	rs_session_request(recording->session, RS_REQUEST_STOP);
 	if (now - recording->stop_time > RS_SECOND && writes_to_pipe(recording)) {
 		terminal_error(
 			"the pipe's reader is not reading, so the stream is left unfinished.");
@@ -74,89 +76,120 @@ static void on_signal(void *context)
 
 	while (read(recording->signals, &info, sizeof(info)) == sizeof(info)) {
 		if (info.ssi_signo == SIGUSR2)
-			rs_recorder_request(recording->recorder, RS_REQUEST_SNAPSHOT);
+			rs_session_request(recording->session, RS_REQUEST_SNAPSHOT);
 		else if (info.ssi_signo != SIGXFSZ)
 			stop(recording);
 	}
 }
 
-static void show_progress(struct recording *recording, const struct rs_record_status *status)
+static void show_recording(struct recording *recording, const struct rs_record_status *status)
 {
 	const struct rs_counts *counts = &status->counts;
 	const double seconds = (double)(status->elapsed - recording->last_elapsed + 1) / RS_SECOND;
 	const uint64_t bytes =
 		counts->bytes_written - rs_min(counts->bytes_written, recording->last_bytes);
+	char backlog[96] = "";
 
+	if (status->backlog.peak >= RS_MIB)
+		snprintf(backlog, sizeof(backlog), "  backlog %s, peak %s",
+			 rs_format_size(status->backlog.used).text,
+			 rs_format_size(status->backlog.peak).text);
 	terminal_live_line(
-		"%s  %s  %s/s  %s samples  %s lost",
+		"%s  %s  %s/s  %s samples  %s lost%s",
 		rs_format_duration((status->elapsed + RS_SECOND / 2) / RS_SECOND * RS_SECOND).text,
 		rs_format_size(counts->bytes_written).text,
 		rs_format_size((uint64_t)((double)bytes / seconds)).text,
-		rs_format_count(counts->samples).text, rs_format_count(counts->lost_samples).text);
+		rs_format_count(counts->samples).text, rs_format_count(counts->lost_samples).text,
+		backlog);
 	recording->last_elapsed = status->elapsed;
 	recording->last_bytes = counts->bytes_written;
 }
 
-static void refresh_summary(struct recording *recording, const struct rs_record_status *status)
+static void show_progress(struct recording *recording, const struct rs_record_status *status)
 {
-	const char *path = recording->options.summary_path;
-	struct ringspool_error error;
+	/* What a command prints to the terminal would run into the live line. */
+	const bool command_prints = recording->options.config.command && isatty(STDOUT_FILENO);
 
-	if (!path || !record_summary_write(path, status, NULL, false, &error) ||
-	    recording->summary_failed)
-		return;
-	recording->summary_failed = true;
-	rs_notify(&terminal_notices, RS_NOTICE_WARNING, "%s", error.message);
+	if (status->shipping)
+		terminal_live_line(
+			"shipping: %s segments to go. Ctrl-C leaves them to the next run",
+			rs_format_count(status->retention.waiting).text);
+	else if (status->end != RS_END_NOT_YET)
+		terminal_live_line("flushing: %s of the backlog to go",
+				   rs_format_size(status->backlog.used).text);
+	else if (!command_prints)
+		show_recording(recording, status);
+}
+
+static void update_status_files(struct recording *recording, const struct rs_record_status *status)
+{
+	RS_AUTO_BUFFER struct rs_buffer summary = { 0 }, metrics = { 0 };
+
+	if (recording->summary.path)
+		record_summary_put(&summary, status, NULL);
+	if (recording->metrics.path)
+		record_metrics_put(&metrics, status);
+	status_file_update(&recording->summary, &summary);
+	status_file_update(&recording->metrics, &metrics);
 }
 
 static void on_tick(void *context)
 {
 	struct recording *recording = context;
-	const struct rs_record_status *status = rs_recorder_status(recording->recorder);
+	const struct rs_record_status *status = rs_session_status(recording->session);
 
 	if (recording->options.verbosity >= 0)
 		show_progress(recording, status);
-	refresh_summary(recording, status);
+	update_status_files(recording, status);
 }
 
 static int start(struct recording *recording, struct ringspool_error *error)
 {
-	const char *summary = recording->options.summary_path;
-	int result = summary ? record_summary_check(summary, writes_to_pipe(recording), error) : 0;
+	int result =
+		status_file_check(&recording->summary, writes_to_pipe(recording), error)
+			?: status_file_check(&recording->metrics, writes_to_pipe(recording), error);
 
 	if (result || (result = block_signals(recording, error)) ||
-	    (result = rs_recorder_create(&recording->options.config, &recording->recorder, error)))
+	    (result = rs_session_create(&recording->options.config, &recording->session, error)))
 		return result;
-	if ((result = rs_recorder_watch(recording->recorder, recording->signals, on_signal,
-					recording)))
+	if ((result = rs_session_watch(recording->session, recording->signals, on_signal,
+				       recording)))
 		return rs_fail(error, result, "cannot wait for signals: %m.");
-	rs_recorder_on_tick(recording->recorder, on_tick, recording);
-	if ((result = rs_recorder_start(recording->recorder, error)))
+	rs_session_on_tick(recording->session, on_tick, recording);
+	if ((result = rs_session_start(recording->session, error)))
 		return result;
-	const struct rs_record_status *status = rs_recorder_status(recording->recorder);
+	const struct rs_record_status *status = rs_session_status(recording->session);
 
 	rs_notify(&terminal_notices, RS_NOTICE_DETAIL,
 		  "recording with %zu workers, %s rings and --io=%s.", status->worker_count,
 		  rs_format_size(status->ring_size).text, rs_io_path_name(status->io));
-	refresh_summary(recording, status);
+	update_status_files(recording, status);
 	return 0;
 }
 
 static int record(struct recording *recording)
 {
-	const char *summary = recording->options.summary_path;
-	struct ringspool_error error, summary_error;
+	RS_AUTO_BUFFER struct rs_buffer summary = { 0 }, metrics = { 0 };
+	struct ringspool_error error;
+
+	recording->summary =
+		(struct status_file){ .what = "summary", .path = recording->options.summary_path };
+	recording->metrics =
+		(struct status_file){ .what = "metrics", .path = recording->options.metrics_path };
 
 	if (start(recording, &error))
 		return command_fail(&error);
-	const bool failed = rs_recorder_run(recording->recorder, &error) != 0;
-	const struct rs_record_status *status = rs_recorder_status(recording->recorder);
+	const bool failed = rs_session_run(recording->session, &error) != 0;
+	const struct rs_record_status *status = rs_session_status(recording->session);
 	int exit_status = failed ? command_fail(&error) : status->workload_status;
 
 	record_closing_say(&recording->options.config, status);
-	if (summary && record_summary_write(summary, status, failed ? error.message : NULL, true,
-					    &summary_error))
-		exit_status = command_fail(&summary_error);
+	record_summary_put(&summary, status, failed ? error.message : NULL);
+	record_metrics_put(&metrics, status);
+	if (status_file_finish(&recording->summary, &summary, &error))
+		exit_status = command_fail(&error);
+	if (status_file_finish(&recording->metrics, &metrics, &error))
+		exit_status = command_fail(&error);
 	return exit_status;
 }
 
@@ -182,7 +215,7 @@ int record_main(int argc, char **argv)
 		config->notices = terminal_notices;
 		status = record(&recording);
 	}
-	rs_recorder_destroy(recording.recorder);
+	rs_session_destroy(recording.session);
 	rs_close(&recording.signals);
 	record_options_deinit(&recording.options);
 	free(command_line);

@@ -1,17 +1,13 @@
-/* The JSON of `record --summary`. */
+/* A recording's figures for programs: the JSON of --summary, and the Prometheus text of --metrics.
+ */
 #ifndef RS_TOOLS_RECORD_SUMMARY_H
 #define RS_TOOLS_RECORD_SUMMARY_H
 
 #include "core/session/status.h"
 
-/*
- * Replaces a regular file atomically. Anything else, such as /dev/stdout, is written to only if
- * `last`. `failure` is the message of what ended the recording, or NULL.
- */
-int record_summary_write(const char *path, const struct rs_record_status *status,
-			 const char *failure, bool last, struct ringspool_error *error);
-
-/* Checks, without touching it, that `path` could be written. */
-int record_summary_check(const char *path, bool stdout_is_taken, struct ringspool_error *error);
+/* `failure` is the message of the error that ended the recording, or NULL. */
+void record_summary_put(struct rs_buffer *out, const struct rs_record_status *status,
+			const char *failure);
+void record_metrics_put(struct rs_buffer *out, const struct rs_record_status *status);
 
 #endif

@@ -21,7 +21,9 @@ enum ringspool_recorder_flag {
 	/* No samples are taken until ringspool_recorder_enable. */
 	RINGSPOOL_START_DISABLED = 1 << 0,
 	/* A flight recorder: the rings keep the newest samples until a snapshot, or the end. */
-	RINGSPOOL_OVERWRITE = 1 << 1
+	RINGSPOOL_OVERWRITE = 1 << 1,
+	/* Nothing is compressed, not even when the disk is too slow. */
+	RINGSPOOL_NO_COMPRESSION = 1 << 2
 };
 
 /* Each field is spelled as, and defaults as, the option of `ringspool record` beside it. */
@@ -42,6 +44,7 @@ struct ringspool_recorder_options {
 	int32_t id;                /* of the thread or process */
 	int32_t compression_level; /* -z */
 	uint32_t flags;            /* enum ringspool_recorder_flag */
+	uint64_t backlog;          /* --backlog, in bytes */
 };
 
 /* The caller sets `size`, and the library the rest. */
@@ -52,6 +55,7 @@ struct ringspool_summary {
 	uint64_t bytes_written;
 	uint32_t finished;      /* nonzero if all of the recording is on the disk */
 	uint32_t loss_is_exact; /* zero if the kernel gave only a lower bound */
+	uint64_t backlog_peak;  /* bytes */
 };
 
 struct ringspool_recorder;

@@ -1,6 +1,6 @@
 /* The main thread's one wait: register an fd and a handler. For one thread at a time. */
-#ifndef RS_SESSION_LOOP_H
-#define RS_SESSION_LOOP_H
+#ifndef RS_BASE_LOOP_H
+#define RS_BASE_LOOP_H
 
 #include "core/base/common.h"
 

@@ -1,4 +1,4 @@
-#include "core/session/loop.h"
+#include "core/base/loop.h"
 
 #include "core/base/thread.h"
 
@@ -132,7 +132,7 @@ void rs_loop_poll(struct rs_loop *loop)
 	dispatch(loop, 0);
 }
 
-struct aside {
+struct side_job {
 	int (*job)(void *context);
 	void *context;
 	int result;
@@ -142,31 +142,31 @@ struct aside {
 
 static void *run_job(void *argument)
 {
-	struct aside *aside = argument;
+	struct side_job *side = argument;
 
-	aside->result = aside->job(aside->context);
-	eventfd_write(aside->doorbell, 1);
+	side->result = side->job(side->context);
+	eventfd_write(side->doorbell, 1);
 	return NULL;
 }
 
 static void job_done(void *context)
 {
-	((struct aside *)context)->done = true;
+	((struct side_job *)context)->done = true;
 }
 
 int rs_loop_run_on_thread(struct rs_loop *loop, int (*job)(void *context), void *context)
 {
 	RS_AUTO_CLOSE int doorbell = eventfd(0, EFD_CLOEXEC);
-	struct aside aside = { .job = job, .context = context, .doorbell = doorbell };
+	struct side_job side = { .job = job, .context = context, .doorbell = doorbell };
 	pthread_t thread;
 
 	/* The job has to happen even when fds or threads have run out. */
-	if (doorbell < 0 || rs_thread_start(&thread, "rs-finish", run_job, &aside))
+	if (doorbell < 0 || rs_thread_start(&thread, "rs-finish", run_job, &side))
 		return job(context);
-	if (!rs_loop_watch(loop, doorbell, job_done, &aside))
-		while (!aside.done)
+	if (!rs_loop_watch(loop, doorbell, job_done, &side))
+		while (!side.done)
 			rs_loop_turn(loop);
 	rs_loop_forget(loop, doorbell);
 	pthread_join(thread, NULL);
-	return aside.result;
+	return side.result;
 }
