@@ -36,7 +36,7 @@ void rs_memory_limits_read(struct rs_memory_limits *limits)
 	getrlimit(RLIMIT_MEMLOCK, &memlock);
 	*limits = (struct rs_memory_limits){
 		.page = page,
-		.installed = rs_memory_available(),
+		.available = rs_memory_available(),
 		.unlimited = memlock.rlim_cur == RLIM_INFINITY || rs_has_capability(CAP_IPC_LOCK) ||
 			     rs_paranoia() < 0,
 		.shared = rs_round_down(each * RS_KIB, page) *
