@@ -6,7 +6,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
-CORE_PACKAGES := liburing libzstd libelf libdw libtraceevent zlib
+CORE_PACKAGES := liburing libzstd liblzma libelf libdw libtraceevent zlib
 TOOL_PACKAGES := json-c
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith \

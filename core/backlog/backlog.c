@@ -1,6 +1,5 @@
 #include "core/backlog/backlog.h"
 
-#include <assert.h>
 #include <sys/mman.h>
 
 static bool hold(struct rs_backlog *backlog, uint64_t bytes, bool force)
@@ -79,7 +78,7 @@ void rs_chunk_put(struct rs_chunk_pool *pool, struct rs_chunk *chunk)
 {
 	struct rs_backlog *backlog = pool->backlog;
 
-	assert(pool->used_count);
+	rs_assert(pool->used_count);
 	chunk->next = pool->spare;
 	pool->spare = chunk;
 	pool->spare_count++;
@@ -97,6 +96,6 @@ void rs_chunk_pool_shrink(struct rs_chunk_pool *pool)
 
 void rs_chunk_pool_deinit(struct rs_chunk_pool *pool)
 {
-	assert(!pool->used_count);
+	rs_assert(!pool->used_count);
 	keep_spares(pool, 0);
 }

@@ -16,6 +16,9 @@
 #define RS_PRINTF(string, first) __attribute__((format(printf, string, first)))
 #define RS_CONTAINER(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 
+/* Checks an invariant, in every build. It prints nothing, since a library must not. */
+#define rs_assert(condition) ((condition) ? (void)0 : __builtin_trap())
+
 #define RS_KIB UINT64_C(1024)
 #define RS_MIB (1024 * RS_KIB)
 #define RS_GIB (1024 * RS_MIB)

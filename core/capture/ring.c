@@ -1,7 +1,5 @@
 #include "core/capture/ring.h"
 
-#include <assert.h>
-
 #ifdef __SSE2__
 #include <emmintrin.h>
 #endif
@@ -24,7 +22,7 @@ static void advance_tail(struct rs_ring *ring, uint64_t position)
 
 void rs_ring_release(struct rs_ring *ring, uint64_t position)
 {
-	assert(position <= ring->claimed);
+	rs_assert(position <= ring->claimed);
 	while (ring->first && ring->first->end <= position) {
 		struct rs_chunk *chunk = ring->first;
 
@@ -64,7 +62,7 @@ void rs_ring_spill(struct rs_ring *ring, struct rs_chunk_pool *chunks)
 	uint64_t at = rs_max(ring->claimed, ring->spilled);
 
 	/* Otherwise a write still reads from the room that the kernel is about to get back. */
-	assert(ring->page->data_tail == at);
+	rs_assert(ring->page->data_tail == at);
 	ring->chunks = chunks;
 	while (at < ring->seen) {
 		const size_t used = ring->last ? at - ring->last->start : RS_CHUNK_ROOM;

@@ -7,7 +7,6 @@
 
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 struct archive {
 	int folder;
@@ -67,10 +66,15 @@ static int add_copy(const struct archive *archive, struct rs_stored_file file, c
 /* A perf map has no build id to check, and any user can put a link to a secret at its path. */
 static int add_jit_map(const struct archive *archive, const struct rs_sampled_binary *binary)
 {
-	const struct rs_stored_file file = { .path = rs_stored_jit_map(binary->pid) };
-	struct stat status;
+	const struct rs_stored_file file = { .path = binary->kind == RS_BINARY_JITDUMP
+							     ? rs_stored_jitdump(&binary->mapping)
+							     : rs_stored_jit_map(binary->pid) };
+	struct stat status, kept;
 
-	if (is_present(archive, &file))
+	/* If the names came from another file than the kept one, then that file is the better. */
+	if (!stat(binary->file, &status) && !fstatat(archive->folder, file.path.text, &kept, 0) &&
+	    status.st_ino == kept.st_ino && status.st_dev == kept.st_dev &&
+	    is_present(archive, &file))
 		return 0;
 	RS_AUTO_CLOSE int from = open(binary->file, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
 
@@ -116,14 +120,13 @@ static int add_program(const struct archive *archive, const struct rs_sampled_bi
 		if (stat(binary->file, &status))
 			return -errno;
 		/* A file that was found anywhere else is not the inode that the records name. */
-		if (strcmp(binary->file, binary->path) != 0)
+		if (strcmp(binary->file, binary->path) != 0 ||
+		    status.st_ino != binary->mapping.inode)
 			return 0;
-		return add_copy(archive,
-				(struct rs_stored_file){
-					.path = rs_stored_unidentified(major(status.st_dev),
-								       minor(status.st_dev),
-								       status.st_ino) },
-				binary->file);
+		return add_copy(
+			archive,
+			(struct rs_stored_file){ .path = rs_stored_unidentified(&binary->mapping) },
+			binary->file);
 	}
 	const int result = add_copy(
 		archive, (struct rs_stored_file){ rs_stored_by_id(RS_STORED_BINARY, id), *id },
@@ -146,6 +149,7 @@ static int add(const struct archive *archive, const struct rs_sampled_binary *bi
 	case RS_BINARY_FILE:
 		return add_program(archive, binary, debug);
 	case RS_BINARY_JIT:
+	case RS_BINARY_JITDUMP:
 		return add_jit_map(archive, binary);
 	case RS_BINARY_KERNEL:
 		return binary->id.size ? add_kallsyms(archive, &binary->id, binary->file) : 0;

@@ -66,15 +66,6 @@ static int protect_recordings(const struct rs_merge *merge, struct ringspool_err
 	return 0;
 }
 
-static void make_unwound(struct perf_event_attr *attr)
-{
-	attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER);
-	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	attr->sample_regs_user = 0;
-	attr->sample_stack_user = 0;
-	attr->exclude_callchain_user = 0;
-}
-
 static void describe_origin(const struct merger *merger, struct rs_header *header, bool at_end)
 {
 	struct rs_metadata metadata;
@@ -106,8 +97,8 @@ static int make_header(const struct merger *merger, struct rs_header *header, bo
 		struct perf_event_attr *attr = &header->events[i].attr;
 
 		rs_portable_attr(attr);
-		if (merger->merge->unwinder && attr->sample_type & PERF_SAMPLE_STACK_USER)
-			make_unwound(attr);
+		if (merger->merge->unwinder)
+			rs_attr_make_unwound(attr);
 	}
 	header->has_feature[RS_FEATURE_SAMPLE_TIME] &= !merger->is_sliced;
 	if (merger->times.last)

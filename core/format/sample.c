@@ -324,6 +324,17 @@ void rs_sample_put_unwound(struct rs_buffer *out, const struct perf_event_attr *
 	rs_record_end(out, start);
 }
 
+void rs_attr_make_unwound(struct perf_event_attr *attr)
+{
+	if (!(attr->sample_type & PERF_SAMPLE_STACK_USER))
+		return;
+	attr->sample_type &= ~(uint64_t)(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER);
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->sample_regs_user = 0;
+	attr->sample_stack_user = 0;
+	attr->exclude_callchain_user = 0;
+}
+
 void rs_sample_put_without_counters(struct rs_buffer *out, const struct perf_event_attr *attr,
 				    const void *record)
 {

@@ -56,6 +56,35 @@ int rs_sample_parse(const struct perf_event_attr *attr, const void *record,
 int rs_sample_id_parse(const struct perf_event_attr *attr, const void *record,
 		       struct rs_sample_id *where);
 
+/*
+ * From Linux 6.19 on, a sample that is taken in the kernel can leave its user part to a later
+ * record of this type. That has the cookie with which the sample's chain ends, a count and the
+ * addresses.
+ */
+#define RS_RECORD_CALLCHAIN_DEFERRED 22
+#define RS_CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
+static inline bool rs_attr_defers_chains(const struct perf_event_attr *attr)
+{
+	uint64_t flags;
+
+	memcpy(&flags, &attr->read_format + 1, sizeof(flags));
+	return flags >> 38 & 1;
+}
+
+/* `cookie` may be NULL. */
+static inline bool rs_chain_is_deferred(struct rs_bytes chain, uint64_t *cookie)
+{
+	uint64_t last[2];
+
+	if (chain.size < sizeof(last))
+		return false;
+	memcpy(last, chain.data + chain.size - sizeof(last), sizeof(last));
+	if (cookie)
+		*cookie = last[1];
+	return last[0] == RS_CONTEXT_USER_DEFERRED;
+}
+
 struct rs_counter {
 	uint64_t value;
 	uint64_t id; /* 0 if the attr asks for none */
@@ -81,6 +110,9 @@ size_t rs_sample_trim(const struct perf_event_attr *attr, const void *record, vo
  */
 void rs_sample_put_unwound(struct rs_buffer *out, const struct perf_event_attr *attr,
 			   const void *record, struct rs_bytes chain);
+
+/* Changes an attr to that of such copies. One that dumps no stack stays as it is. */
+void rs_attr_make_unwound(struct perf_event_attr *attr);
 
 /* Appends a copy of a sample that parses, without the counters of RS_BRANCH_COUNTERS. */
 void rs_sample_put_without_counters(struct rs_buffer *out, const struct perf_event_attr *attr,

@@ -36,9 +36,20 @@ struct rs_stored_path rs_stored_jit_map(int32_t pid)
 	return path_of("jit/perf-%" PRId32 ".map", pid);
 }
 
-struct rs_stored_path rs_stored_unidentified(uint32_t major, uint32_t minor, uint64_t inode)
+struct rs_stored_path rs_stored_jitdump(const struct rs_mmap_record *mapping)
 {
-	return path_of("unidentified/%" PRIu32 "-%" PRIu32 "-%" PRIu64, major, minor, inode);
+	return path_of("jit/jit-%" PRId32 "-%" PRIu64 ".dump", mapping->pid, mapping->inode);
+}
+
+/* A file system gives a deleted file's inode number to a new one, but with another generation. */
+struct rs_stored_path rs_stored_unidentified(const struct rs_mmap_record *mapping)
+{
+	char generation[24] = "";
+
+	if (mapping->inode_generation)
+		snprintf(generation, sizeof(generation), "-%" PRIu64, mapping->inode_generation);
+	return path_of("unidentified/%" PRIu32 "-%" PRIu32 "-%" PRIu64 "%s", mapping->major,
+		       mapping->minor, mapping->inode, generation);
 }
 
 struct rs_stored_path rs_stored_link(const struct rs_build_id *id)

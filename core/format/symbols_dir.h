@@ -5,7 +5,10 @@
  *   .build-id/XX/REST                a link to binaries/ID: this is how perf finds them
  *   [kernel.kallsyms]/ID/kallsyms    by the kernel's build id
  *   jit/perf-PID.map                 by the pid in the records, not the process's own
- *   unidentified/MAJOR-MINOR-INODE   a binary that has no build id; perf cannot use it
+ *   jit/jit-PID-INODE.dump           a jitdump file, likewise
+ *   unidentified/MAJOR-MINOR-INODE-GENERATION
+ *                                    a binary that has no build id; perf cannot use it. A
+ * generation of 0 is left out, as is any in format version 1
  *
  * perf annotate ignores .build-id/XX/REST unless it is a symbolic link.
  */
@@ -38,7 +41,8 @@ struct rs_stored_path {
 /* `id` is not empty. */
 struct rs_stored_path rs_stored_by_id(enum rs_stored_kind kind, const struct rs_build_id *id);
 struct rs_stored_path rs_stored_jit_map(int32_t pid);
-struct rs_stored_path rs_stored_unidentified(uint32_t major, uint32_t minor, uint64_t inode);
+struct rs_stored_path rs_stored_jitdump(const struct rs_mmap_record *mapping);
+struct rs_stored_path rs_stored_unidentified(const struct rs_mmap_record *mapping);
 
 /* The link by which perf finds the files of `id`, and what it points to. */
 struct rs_stored_path rs_stored_link(const struct rs_build_id *id);

@@ -270,3 +270,28 @@ void rs_ksymbol_put(struct rs_buffer *out, const struct perf_event_attr *attr,
 	put_name(out, symbol->name);
 	end_with_trailer(out, start, attr, where);
 }
+
+bool rs_maps_jit_code(const struct rs_mmap_record *mapping)
+{
+	static const char *const anonymous[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+						 "[heap]", "[stack",    "[anon" };
+
+	for (size_t i = 0; i < RS_COUNT(anonymous); i++)
+		if (rs_starts_with(mapping->path, anonymous[i]))
+			return true;
+	/* .NET maps one memfd twice, to write its code and to run it. A program in one is private.
+	 */
+	return rs_starts_with(mapping->path, "/memfd:") && mapping->flags & MAP_SHARED &&
+	       !mapping->build_id.size;
+}
+
+bool rs_maps_jitdump(const struct rs_mmap_record *mapping)
+{
+	const char *slash = strrchr(mapping->path, '/');
+
+	if (!slash || !rs_starts_with(slash, "/jit-"))
+		return false;
+	const char *pid = slash + strlen("/jit-"), *ending = pid + strspn(pid, "0123456789");
+
+	return ending > pid && rs_starts_with(ending, ".dump");
+}

@@ -33,6 +33,11 @@ void rs_mmap_put(struct rs_buffer *out, const struct perf_event_attr *attr,
 void rs_mmap2_put(struct rs_buffer *out, const struct perf_event_attr *attr,
 		  const struct rs_sample_id *where, const struct rs_mmap_record *mapping);
 
+/* Whether it maps memory that no binary backs, where a JIT compiler may put code. */
+bool rs_maps_jit_code(const struct rs_mmap_record *mapping);
+/* Whether it maps a jit-PID.dump, which a runtime does only to tell the profiler of the file. */
+bool rs_maps_jitdump(const struct rs_mmap_record *mapping);
+
 struct rs_comm_record {
 	int32_t pid;
 	int32_t tid;

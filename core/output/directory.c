@@ -7,6 +7,8 @@
 
 /* Below this much room for samples, a budget would go on headers alone. */
 #define LEAST_WINDOW (256 * RS_KIB)
+/* One of this size is read back in a moment, and all of kallsyms would be much of its size. */
+#define SMALL_RECORDING (16 * RS_MIB)
 
 struct directory_output {
 	struct rs_output base;
@@ -114,9 +116,9 @@ static int install_first(struct directory_output *self)
 static int install_next(struct directory_output *self)
 {
 	struct rs_symbol_store *store = self->base.store;
-	int result = store ? rs_segment_charge(self->newest, rs_symbol_store_overhead(store)) : 0;
+	const int result = rs_output_path_install(&self->path, RS_OUTPUT_CLOSING);
 
-	if (result || (result = rs_output_path_install(&self->path, RS_OUTPUT_CLOSING)))
+	if (result)
 		return result;
 	if (store)
 		rs_symbol_store_switch(store, self->newest->directory);
@@ -213,9 +215,10 @@ struct closing {
 	struct rs_segment *segment;
 	const char *suffix;
 	struct rs_ending *ending;
+	uint64_t data_bytes, symbols_bytes;
 };
 
-static int write_final_header(const struct closing *job, bool with_symbols, bool with_loss)
+static int write_final_header(struct closing *job, bool with_symbols, bool with_loss)
 {
 	struct rs_ending *ending = job->ending;
 	struct rs_metadata metadata = ending->metadata;
@@ -223,8 +226,8 @@ static int write_final_header(const struct closing *job, bool with_symbols, bool
 	int result = rs_header_copy(&header, ending->header);
 
 	if (with_symbols)
-		rs_symbol_store_seal(job->self->base.store, job->segment->directory, ending->last,
-				     &header);
+		job->symbols_bytes =
+			rs_symbol_store_seal(job->self->base.store, ending->last, &header);
 	if (!with_loss || ending->records.failed)
 		metadata.flags |= RS_METADATA_LOSS_LOWER_BOUND;
 	rs_metadata_set(&header, &metadata);
@@ -238,7 +241,7 @@ static int write_final_header(const struct closing *job, bool with_symbols, bool
 /* Runs on a thread of its own, while the I/O thread leaves this segment alone. */
 static int finish_segment(void *context)
 {
-	const struct closing *job = context;
+	struct closing *job = context;
 	const struct directory_output *self = job->self;
 	struct rs_ending *ending = job->ending;
 
@@ -259,6 +262,9 @@ static int finish_segment(void *context)
 
 	if (removed)
 		ending->metadata.flags |= RS_METADATA_WRITE_FAILED | RS_METADATA_LOSS_LOWER_BOUND;
+	if (self->base.store && !self->base.rotates && job->data_bytes < SMALL_RECORDING &&
+	    self->base.setup.symbols == RS_SYMBOLS_AUTO)
+		rs_symbol_store_trim_kallsyms(self->base.store, job->segment->directory);
 	/* The symbol store's build ids, and even the loss totals, may need more room than there is.
 	 */
 	if (!self->base.store || write_final_header(job, true, true))
@@ -298,16 +304,17 @@ static int directory_close(struct rs_output *output, struct rs_ending *ending)
 {
 	struct directory_output *self = (struct directory_output *)output;
 	struct rs_segment *segment = ending->last ? self->newest : self->closing;
-	struct closing job = { self, segment, ending->last ? RS_OUTPUT : RS_OUTPUT_CLOSING,
-			       ending };
+	struct closing job = { .self = self,
+			       .segment = segment,
+			       .suffix = ending->last ? RS_OUTPUT : RS_OUTPUT_CLOSING,
+			       .ending = ending };
 	const uint64_t written_before = segment->written;
-	uint64_t data_bytes = 0;
 
 	for (size_t i = 0; i < segment->file_count; i++)
-		data_bytes += ending->files[i].size;
+		job.data_bytes += ending->files[i].size;
 	if (ending->last)
 		set_newest(self, NULL);
-	rs_budget_segment_closed(&output->budget, data_bytes + segment->content);
+	rs_budget_segment_closed(&output->budget, job.data_bytes + segment->content);
 	const int finished = rs_loop_run_on_thread(output->setup.loop, finish_segment, &job);
 
 	output->bytes_written += segment->written - written_before;
@@ -315,7 +322,8 @@ static int directory_close(struct rs_output *output, struct rs_ending *ending)
 	if (!ending->whole)
 		return finished;
 	const int listed =
-		add_to_list(self, job.suffix, segment->charged + data_bytes, &ending->metadata)
+		add_to_list(self, job.suffix, segment->charged + job.data_bytes + job.symbols_bytes,
+			    &ending->metadata)
 			?: rs_loop_run_on_thread(output->setup.loop, sync_parent, &self->path);
 
 	ending->whole = !listed;

@@ -65,19 +65,20 @@ static int count(struct rs_reader *reader, struct rs_profile *profile, bool in_o
 {
 	const size_t threads = in_order ? 1 : rs_scan_threads(reader);
 	pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-	void *scorers[RS_SCAN_MOST_THREADS] = { 0 };
+	void *aggregators[RS_SCAN_MOST_THREADS] = { 0 };
 	int result = 0;
 
 	for (size_t i = 0; !result && i < threads; i++)
-		if (!(scorers[i] = rs_aggregator_create(profile, &lock)))
+		if (!(aggregators[i] = rs_aggregator_create(profile, &lock)))
 			result = rs_out_of_memory(error);
 	if (!result)
-		result = in_order ? count_in_order(reader, scorers[0], error)
-				  : rs_scan(reader, rs_aggregator_visit, scorers, threads, error);
+		result = in_order ? count_in_order(reader, aggregators[0], error)
+				  : rs_scan(reader, rs_aggregator_visit, aggregators, threads,
+					    error);
 	for (size_t i = 0; i < threads; i++) {
 		if (!result)
-			result = counting_failed(error, rs_aggregator_finish(scorers[i]));
-		rs_aggregator_destroy(scorers[i]);
+			result = counting_failed(error, rs_aggregator_finish(aggregators[i]));
+		rs_aggregator_destroy(aggregators[i]);
 	}
 	return result;
 }
@@ -100,7 +101,7 @@ static int fill(struct rs_reader *reader, struct rs_profile *profile, struct rin
 	const int result =
 		in_order ? 0 : rs_scan_tasks(reader, add_to_history, &profile->history, error);
 
-	return result ? result : count(reader, profile, in_order, error);
+	return result ?: counting_failed(error, rs_history_finish(&profile->history)) ?: count(reader, profile, in_order, error);
 }
 
 int rs_profile_create(struct rs_reader *reader, const struct rs_profile_options *options,

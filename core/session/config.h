@@ -49,6 +49,7 @@ struct rs_record_config {
 	enum rs_io_path io;
 	uint64_t ring_size;    /* -m, in bytes */
 	int compression_level; /* 0 for none */
+	bool unwind;           /* turn stack dumps into call chains before they are written */
 	bool no_compression;   /* not even when the backlog grows */
 	bool has_backlog;      /* otherwise its size follows from the available memory */
 	uint64_t backlog;

@@ -295,6 +295,7 @@ static void switch_segment(struct rs_io_thread *io, enum rs_command command)
 		check(io, result);
 		return;
 	}
+	rs_sideband_keep_symbols(&io->sideband);
 	rs_worker_pool_command(&io->capture->pool, command);
 	/* All samples are cut, so these records name every one in the old segment. */
 	rs_worker_pool_command(&io->capture->pool, RS_COMMAND_SEND_TASKS);

@@ -1,5 +1,6 @@
 #include "core/session/sideband.h"
 
+#include "core/base/units.h"
 #include "core/source/kernel.h"
 #include "core/synth/synth.h"
 
@@ -7,6 +8,8 @@
 #define IN_FLIGHT (100 * RS_MILLISECOND)
 /* This share of a cap is held back for the task records that come after the last samples. */
 #define TASKS_SHARE 64
+/* A state dump may take this share of a cap or a budget. Two segments' must fit beside samples. */
+#define STATE_DUMP_SHARE 6
 
 static uint64_t count_records(const void *records, size_t size)
 {
@@ -92,6 +95,14 @@ static bool charge_symbols(void *context, uint64_t bytes)
 	}
 }
 
+static bool dumps_stacks(const struct rs_capture *capture)
+{
+	for (size_t i = 0; i < capture->header.event_count; i++)
+		if (capture->header.events[i].attr.sample_type & PERF_SAMPLE_STACK_USER)
+			return !capture->config->unwind;
+	return false;
+}
+
 static int start_store(struct rs_sideband *sideband, struct ringspool_error *error)
 {
 	const struct rs_capture *capture = sideband->capture;
@@ -103,6 +114,7 @@ static int start_store(struct rs_sideband *sideband, struct ringspool_error *err
 				   ? 0
 				   : capture->workload->pid,
 		.program = capture->workload->name,
+		.keep_packaged = output->rotates || dumps_stacks(capture),
 		.most_bytes = rs_budget_bound(&output->budget) / 4,
 		.charge = charge_symbols,
 		.context = sideband,
@@ -153,6 +165,7 @@ void rs_sideband_deinit(struct rs_sideband *sideband)
 		rs_symbol_store_destroy(sideband->output->store);
 	if (sideband->tasks)
 		rs_tasks_destroy(sideband->tasks);
+	rs_buffer_deinit(&sideband->state_dump);
 }
 
 int rs_sideband_advance(struct rs_sideband *sideband)
@@ -170,12 +183,45 @@ int rs_sideband_advance(struct rs_sideband *sideband)
 				low_watermark - rs_min(low_watermark, IN_FLIGHT));
 }
 
+/* A recording that is meant to last for ever must not end because its tasks have many mappings. */
+static void cut_state_dump(struct rs_sideband *sideband, struct rs_buffer *records)
+{
+	const uint64_t most = rs_budget_bound(&sideband->output->budget) / STATE_DUMP_SHARE;
+	size_t size = 0;
+
+	if (!most || records->size <= most)
+		return;
+	while (size + rs_record_header(records->data + size).size <= most)
+		size += rs_record_header(records->data + size).size;
+	sideband->unwritten += count_records(records->data + size, records->size - size);
+	if (!sideband->cut_state_dump)
+		rs_notify(&sideband->capture->config->notices, RS_NOTICE_WARNING,
+			  "describing the tasks and their mappings takes %s, so it is cut short "
+			  "and some "
+			  "samples may have no names. Raise the size limit to %s.",
+			  rs_format_size(records->size).text,
+			  rs_format_size(STATE_DUMP_SHARE * records->size).text);
+	sideband->cut_state_dump = true;
+	records->size = size;
+}
+
 static int write_state_dump(struct rs_sideband *sideband, const struct rs_map *pids)
 {
-	RS_AUTO_BUFFER struct rs_buffer records = { 0 };
+	struct rs_buffer *records = &sideband->state_dump;
 
-	return rs_tasks_dump_state(sideband->tasks, pids, &records)
-		       ?: append(sideband, RS_RECORDS_OPENING, records.data, records.size);
+	rs_buffer_deinit(records);
+	const int result = rs_tasks_dump_state(sideband->tasks, pids, records);
+
+	cut_state_dump(sideband, records);
+	return result ?: append(sideband, RS_RECORDS_OPENING, records->data, records->size);
+}
+
+void rs_sideband_keep_symbols(struct rs_sideband *sideband)
+{
+	if (sideband->output->store)
+		rs_symbol_store_note(sideband->output->store, sideband->state_dump.data,
+				     sideband->state_dump.size);
+	rs_buffer_deinit(&sideband->state_dump);
 }
 
 /* Describes the processes of the last snapshot, in all workers or in those with some of it left. */
@@ -233,6 +279,7 @@ int rs_sideband_snapshot(struct rs_sideband *sideband)
 		/* All samples are cut, so these records name every one of them. */
 		rs_worker_pool_command(pool, RS_COMMAND_SEND_TASKS);
 		result = dump_snapshot_state(sideband, true);
+		rs_sideband_keep_symbols(sideband);
 	}
 	sideband->keep_history = false;
 	sideband->output->budget.for_state_dump = 0;

@@ -17,7 +17,9 @@ struct rs_sideband {
 
 	struct rs_tasks *tasks; /* NULL unless there will be state dumps */
 	bool keep_history;      /* a snapshot's samples are written, and their state dump is not */
-	uint64_t unwritten;     /* records that the output could not take */
+	struct rs_buffer state_dump; /* the last one, until its symbols are kept */
+	bool cut_state_dump;
+	uint64_t unwritten; /* records that the output could not take */
 };
 
 /* Starts the symbol store and the tracking of tasks, and describes what already runs. */
@@ -30,6 +32,8 @@ int rs_sideband_advance(struct rs_sideband *sideband);
 
 /* Gives the newest segment what names the samples that are still to be written. */
 int rs_sideband_dump_state(struct rs_sideband *sideband);
+/* Once that segment is published: has the symbol store give it what its state dump maps. */
+void rs_sideband_keep_symbols(struct rs_sideband *sideband);
 /* Saves the overwrite rings, with what names their samples. */
 int rs_sideband_snapshot(struct rs_sideband *sideband);
 

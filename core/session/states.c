@@ -1,7 +1,5 @@
 #include "core/session/states.h"
 
-#include <assert.h>
-
 static struct rs_actions stop_sampling(struct rs_states *states)
 {
 	states->state = RS_STATE_ENDING;
@@ -11,7 +9,7 @@ static struct rs_actions stop_sampling(struct rs_states *states)
 /* An end that came during the start takes effect now. */
 static struct rs_actions started(struct rs_states *states)
 {
-	assert(states->state == RS_STATE_STARTING);
+	rs_assert(states->state == RS_STATE_STARTING);
 	states->state = RS_STATE_RECORDING;
 	return states->end != RS_END_NOT_YET ? stop_sampling(states) : (struct rs_actions){ 0 };
 }
@@ -67,7 +65,7 @@ static size_t take_acknowledgements(struct rs_states *states)
 
 static struct rs_actions jobs_done(struct rs_states *states)
 {
-	assert(states->running_jobs);
+	rs_assert(states->running_jobs);
 	states->running_jobs = 0;
 	if (states->state != RS_STATE_FLUSHING)
 		return (struct rs_actions){ .acknowledgements = take_acknowledgements(states) };
@@ -93,12 +91,12 @@ struct rs_actions rs_states_step(struct rs_states *states, struct rs_session_eve
 	case RS_EVENT_JOBS_DONE:
 		return jobs_done(states);
 	case RS_EVENT_CLOSED:
-		assert(states->state == RS_STATE_CLOSING);
+		rs_assert(states->state == RS_STATE_CLOSING);
 		states->state = RS_STATE_SHIPPING;
 		return (struct rs_actions){ .acknowledgements = take_acknowledgements(states),
 					    .ship = true };
 	case RS_EVENT_SHIPPED:
-		assert(states->state == RS_STATE_SHIPPING);
+		rs_assert(states->state == RS_STATE_SHIPPING);
 		states->state = RS_STATE_DONE;
 		break;
 	}

@@ -3,12 +3,16 @@
 #include "core/binfile/build_id.h"
 #include "core/binfile/vdso.h"
 #include "core/store/kallsyms.h"
+#include "core/symbols/elf.h"
 
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 
 #define COPY_AT_ONCE (2 * RS_MIB)
 /* Less than the time after which the whole symbol store is given up. */
 #define OPEN_SECONDS 3
+#define MOST_IDS 16384
 
 void rs_copier_init(struct rs_copier *copier)
 {
@@ -20,18 +24,18 @@ void rs_copier_init(struct rs_copier *copier)
 				   : -1;
 }
 
-/* This machine has the same file, in a place that belongs to its package manager. */
+/* This machine has the same file, in a folder that belongs to its package manager. */
 static bool is_packaged(const char *path, const struct rs_build_id *id, uint64_t inode)
 {
-	static const char *const places[] = { "/usr/",   "/lib/", "/lib32/",
-					      "/lib64/", "/bin/", "/sbin/" };
+	static const char *const folders[] = { "/usr/",   "/lib/", "/lib32/",
+					       "/lib64/", "/bin/", "/sbin/" };
 	struct rs_build_id installed;
 	struct stat status;
-	size_t place = 0;
+	size_t folder = 0;
 
-	while (place < RS_COUNT(places) && !rs_starts_with(path, places[place]))
-		place++;
-	if (place == RS_COUNT(places) || rs_starts_with(path, "/usr/local/") ||
+	while (folder < RS_COUNT(folders) && !rs_starts_with(path, folders[folder]))
+		folder++;
+	if (folder == RS_COUNT(folders) || rs_starts_with(path, "/usr/local/") ||
 	    stat(path, &status) || !S_ISREG(status.st_mode))
 		return false;
 	if (!id->size)
@@ -42,43 +46,37 @@ static bool is_packaged(const char *path, const struct rs_build_id *id, uint64_t
 	       !memcmp(installed.bytes, id->bytes, sizeof(id->bytes));
 }
 
-static bool is_wanted(const struct rs_copier *copier, const struct rs_mmap_record *mapping,
-		      const struct rs_build_id *id)
+static bool is_held(const struct rs_copier *copier, const struct rs_stored_path *path)
 {
-	const enum rs_symbols_mode mode = copier->index->config.mode;
-
-	return mode == RS_SYMBOLS_ALL ||
-	       (mode == RS_SYMBOLS_AUTO && !is_packaged(mapping->path, id, mapping->inode));
+	for (uint64_t i = copier->done; i < copier->taken; i++)
+		if (!strcmp(copier->held[i % RS_MOST_HELD].pending.file.path.text, path->text))
+			return true;
+	return false;
 }
 
-static uint64_t hash_of(const struct rs_stored_file *file)
+static bool is_kept(struct rs_copier *copier, const struct rs_stored_path *path, const char *what)
 {
-	return rs_hash_bytes(file->path.text, strlen(file->path.text));
-}
-
-static bool is_new(struct rs_copier *copier, const struct rs_stored_file *file)
-{
-	return !rs_map_find(&copier->kept, hash_of(file)) &&
-	       rs_map_insert(&copier->kept, hash_of(file));
+	return is_held(copier, path) || rs_store_index_use(copier->index, path, what);
 }
 
 static void take_vdso(struct rs_copier *copier)
 {
-	struct rs_stored_file file;
-	const struct rs_bytes image = rs_own_vdso(&file.id);
+	struct rs_pending_file pending = { 0 };
+	const struct rs_bytes image = rs_own_vdso(&pending.file.id);
 
 	if (!image.size)
 		return;
-	file.path = rs_stored_by_id(RS_STORED_VDSO, &file.id);
-	copier->report(copier->context, hash_of(&file), RS_STORE_DONE, RS_LISTED_VDSO, &file.id);
-	if (is_new(copier, &file))
-		rs_store_index_put(copier->index, file, image.data, image.size, "the vdso");
+	pending.file.path = rs_stored_by_id(RS_STORED_VDSO, &pending.file.id);
+	pending.size = image.size;
+	copier->report(copier->context, 0, RS_STORE_DONE, RS_LISTED_VDSO, &pending.file.id);
+	if (!is_kept(copier, &pending.file.path, "the vdso"))
+		rs_store_index_put(copier->index, pending, image.data, "the vdso");
 }
 
 static int open_binary(struct rs_copier *copier, const struct rs_mmap_record *mapping,
 		       struct rs_build_id *id)
 {
-	/* A build id shows that the file has just answered, so spare a short life the delay. */
+	/* The kernel has just read this build id, so the mount is alive. Open the file at once. */
 	const int fd = mapping->build_id.size
 			       ? rs_open_mapped(mapping, id)
 			       : rs_opener_open(&copier->opener, mapping, OPEN_SECONDS, id);
@@ -89,29 +87,10 @@ static int open_binary(struct rs_copier *copier, const struct rs_mmap_record *ma
 	return fd;
 }
 
-static void take_binary(struct rs_copier *copier, const struct rs_mmap_record *mapping,
-			uint64_t key)
+/* Takes over the file's fd. */
+static void hold(struct rs_copier *copier, struct rs_held_file file, const char *path)
 {
-	struct rs_build_id id = mapping->build_id;
-
-	if (id.size && !is_wanted(copier, mapping, &id)) {
-		copier->report(copier->context, key, RS_STORE_DONE, mapping->path, &id);
-		return;
-	}
-	struct rs_held_file file = { .fd = open_binary(copier, mapping, &id), .key = key };
-
-	copier->report(copier->context, key, file.fd < 0 ? RS_STORE_MISSING : RS_STORE_DONE,
-		       mapping->path, file.fd < 0 ? &mapping->build_id : &id);
-	if (file.fd < 0)
-		return;
-	file.pending.file = (struct rs_stored_file){
-		.path = id.size ? rs_stored_by_id(RS_STORED_BINARY, &id)
-				: rs_stored_unidentified(mapping->major, mapping->minor,
-							 mapping->inode),
-		.id = id,
-	};
-	if (!is_wanted(copier, mapping, &id) || fstat(file.fd, &file.status) ||
-	    !is_new(copier, &file.pending.file) || !(file.path = strdup(mapping->path))) {
+	if (fstat(file.fd, &file.status) || !(file.path = strdup(path))) {
 		close(file.fd);
 		return;
 	}
@@ -119,20 +98,142 @@ static void take_binary(struct rs_copier *copier, const struct rs_mmap_record *m
 	copier->held[copier->taken++ % RS_MOST_HELD] = file;
 }
 
+static bool read_debug_link(int fd, char name[NAME_MAX + 1])
+{
+	elf_version(EV_CURRENT);
+	struct rs_elf file;
+	GElf_Shdr header;
+
+	if (rs_elf_open_unmapped(&file, fd))
+		return false;
+	const struct rs_bytes link =
+		rs_elf_read_section(&file, ".gnu_debuglink", NAME_MAX, &header);
+	const bool found = link.size &&
+			   snprintf(name, NAME_MAX + 1, "%.*s", (int)link.size, link.data) > 0 &&
+			   !strchr(name, '/');
+
+	rs_elf_close(&file);
+	return found;
+}
+
+/* A debug file beside its binary goes away with it, at a redeploy or at a container's end. */
+static void take_debug_file(struct rs_copier *copier, const struct rs_mmap_record *mapping,
+			    const struct rs_held_file *binary)
+{
+	static const char *const folders[] = { "", ".debug/" };
+	struct rs_held_file file = { .pending.file = { .id = binary->pending.file.id } };
+	const int folder_length = (int)(strrchr(mapping->path, '/') + 1 - mapping->path);
+	char link[NAME_MAX + 1], path[PATH_MAX];
+
+	if (!file.pending.file.id.size || binary->pending.packaged ||
+	    !read_debug_link(binary->fd, link))
+		return;
+	file.pending.file.path = rs_stored_by_id(RS_STORED_DEBUG, &file.pending.file.id);
+	for (size_t i = 0; i < RS_COUNT(folders); i++) {
+		const struct rs_mmap_record beside = { .pid = mapping->pid,
+						       .build_id = file.pending.file.id,
+						       .path = path };
+		struct rs_build_id id;
+
+		snprintf(path, sizeof(path), "%.*s%s%s", folder_length, mapping->path, folders[i],
+			 link);
+		if (strcmp(path, mapping->path) != 0 &&
+		    (file.fd = rs_open_mapped(&beside, &id)) >= 0) {
+			hold(copier, file, path);
+			return;
+		}
+	}
+}
+
+static struct rs_stored_file stored_as(const struct rs_mmap_record *mapping,
+				       const struct rs_build_id *id)
+{
+	return (struct rs_stored_file){
+		.path = id->size ? rs_stored_by_id(RS_STORED_BINARY, id)
+				 : rs_stored_unidentified(mapping),
+		.id = *id,
+	};
+}
+
+/* Whether a file of this id needs no copy. Otherwise `pending` is made ready for one. */
+static bool needs_no_copy(struct rs_copier *copier, const struct rs_mmap_record *mapping,
+			  const struct rs_build_id *id, struct rs_pending_file *pending)
+{
+	const struct rs_symbol_store_config *config = &copier->index->config;
+
+	pending->file = stored_as(mapping, id);
+	if (config->mode == RS_SYMBOLS_NONE)
+		return true;
+	if (is_kept(copier, &pending->file.path, mapping->path)) {
+		const struct rs_stored_path debug =
+			id->size ? rs_stored_by_id(RS_STORED_DEBUG, id) : pending->file.path;
+
+		is_kept(copier, &debug, mapping->path);
+		return true;
+	}
+	pending->packaged =
+		config->mode == RS_SYMBOLS_AUTO && is_packaged(mapping->path, id, mapping->inode);
+	return pending->packaged && !config->keep_packaged;
+}
+
+/* A later segment's state dump may name the file when no process has it open any more. */
+static void remember_id(struct rs_copier *copier, uint64_t key, const struct rs_build_id *id)
+{
+	if (copier->ids.count >= MOST_IDS)
+		rs_map_free_pointers(&copier->ids);
+	struct rs_map_entry *entry = rs_map_insert(&copier->ids, key);
+
+	if (entry && (entry->pointer || (entry->pointer = malloc(sizeof(*id)))))
+		memcpy(entry->pointer, id, sizeof(*id));
+}
+
+static void take_binary(struct rs_copier *copier, const struct rs_mmap_record *mapping,
+			uint64_t key)
+{
+	const struct rs_map_entry *known = rs_map_find(&copier->ids, key);
+	const struct rs_build_id *recalled = known ? known->pointer : NULL;
+	struct rs_build_id id = recalled ? *recalled : mapping->build_id;
+	const bool has_id = recalled || id.size;
+	struct rs_held_file file = { .key = key };
+
+	if (has_id && needs_no_copy(copier, mapping, &id, &file.pending)) {
+		copier->report(copier->context, key, RS_STORE_DONE, mapping->path, &id);
+		return;
+	}
+	file.fd = open_binary(copier, mapping, &id);
+	copier->report(copier->context, key, file.fd < 0 ? RS_STORE_MISSING : RS_STORE_DONE,
+		       mapping->path, file.fd < 0 ? &mapping->build_id : &id);
+	if (file.fd < 0)
+		return;
+	if (!has_id)
+		remember_id(copier, key, &id);
+	if (!has_id && needs_no_copy(copier, mapping, &id, &file.pending)) {
+		close(file.fd);
+		return;
+	}
+	const uint64_t slot = copier->taken;
+
+	hold(copier, file, mapping->path);
+	if (copier->taken > slot)
+		take_debug_file(copier, mapping, &copier->held[slot % RS_MOST_HELD]);
+}
+
 void rs_copier_take(struct rs_copier *copier, const struct rs_mmap_record *mapping, uint64_t key)
 {
 	copier->index->progress++;
-	while (copier->taken - copier->done == RS_MOST_HELD)
+	/* A binary may bring its debug file. */
+	while (copier->taken - copier->done + 2 > RS_MOST_HELD)
 		rs_copier_step(copier);
-	if (rs_maps_binary(mapping)) {
+	if (rs_maps_jit_code(mapping) || rs_maps_jitdump(mapping)) {
+		if (copier->index->config.mode != RS_SYMBOLS_NONE)
+			rs_jits_follow(&copier->jits, copier->index, mapping);
+	} else if (rs_maps_binary(mapping)) {
 		take_binary(copier, mapping, key);
 	} else if (!strcmp(mapping->path, RS_VDSO_PATH)) {
 		copier->wants_vdso = true;
 		/* With no id, since the header must list none under this path. */
 		copier->report(copier->context, key, RS_STORE_DONE, mapping->path,
 			       &(struct rs_build_id){ 0 });
-	} else {
-		rs_jits_follow(&copier->jits, copier->index, mapping->pid);
 	}
 }
 
@@ -147,7 +248,7 @@ static void drop_oldest(struct rs_copier *copier)
 	free(file->path);
 }
 
-/* A build that overwrites a file in place changes what an open fd reads. */
+/* A build that overwrites a file in folder changes what an open fd reads. */
 static bool has_changed(const struct rs_held_file *file)
 {
 	struct stat now;
@@ -176,7 +277,7 @@ static void copy_some(struct rs_copier *copier)
 		if (!rs_store_index_end(copier->index, pending,
 					has_changed(file) ? -ESTALE : (int)copied) &&
 		    has_changed(file)) {
-			rs_map_remove(&copier->kept, hash_of(&pending->file));
+
 			copier->report(copier->context, file->key, RS_STORE_MISSING, file->path,
 				       &pending->file.id);
 		}
@@ -192,10 +293,12 @@ static void read_kallsyms(struct rs_copier *copier)
 	if (rs_kallsyms_read_more(copier->kallsyms, text))
 		return;
 	if (text->size && !rs_build_id_of_kernel(&id))
-		rs_store_index_put(
-			copier->index,
-			(struct rs_stored_file){ .path = rs_stored_by_id(RS_STORED_KALLSYMS, &id) },
-			text->data, text->size, "kallsyms");
+		rs_store_index_put(copier->index,
+				   (struct rs_pending_file){
+					   .file.path = rs_stored_by_id(RS_STORED_KALLSYMS, &id),
+					   .size = text->size,
+					   .every_segment = true },
+				   text->data, "kallsyms");
 	rs_buffer_deinit(text);
 	rs_close(&copier->kallsyms);
 }
@@ -223,7 +326,7 @@ void rs_copier_deinit(struct rs_copier *copier)
 				   &copier->held[copier->done % RS_MOST_HELD].pending, -ESTALE);
 	while (copier->done < copier->taken)
 		drop_oldest(copier);
-	rs_map_deinit(&copier->kept);
+	rs_map_free_pointers(&copier->ids);
 	rs_jits_deinit(&copier->jits);
 	rs_buffer_deinit(&copier->kallsyms_text);
 	rs_close(&copier->kallsyms);

@@ -24,7 +24,7 @@ struct rs_held_file {
 struct rs_copier {
 	struct rs_store_index *index;
 	/* Called with the file's id if it has one, and again if a copy fails. */
-	void (*report)(void *context, uint64_t key, enum rs_store_status fate, const char *path,
+	void (*report)(void *context, uint64_t key, enum rs_store_status status, const char *path,
 		       const struct rs_build_id *id);
 	void *context;
 
@@ -35,7 +35,7 @@ struct rs_copier {
 	int program; /* the command's, opened before it runs; or -1 */
 	bool copying;
 	bool wants_vdso;
-	struct rs_map kept; /* a set of hashed paths in symbols/ */
+	struct rs_map ids; /* by key: the struct rs_build_id of files whose records have none */
 	struct rs_jits jits;
 	int kallsyms; /* -1 once it is read */
 	struct rs_buffer kallsyms_text;

@@ -63,8 +63,8 @@ static int add_id_link(int folder, const struct rs_build_id *id)
 											  : 0;
 }
 
-static int place(int folder, const struct rs_stored_file *file, int source_folder,
-		 const char *source, bool move)
+static int add_name(int folder, const struct rs_stored_file *file, int source_folder,
+		    const char *source, bool move)
 {
 	struct rs_stored_path path = file->path;
 	const char *name;
@@ -85,12 +85,12 @@ static int place(int folder, const struct rs_stored_file *file, int source_folde
 int rs_store_link(int folder, const struct rs_stored_file *file, int source_folder,
 		  const char *source)
 {
-	return place(folder, file, source_folder, source, false);
+	return add_name(folder, file, source_folder, source, false);
 }
 
 int rs_store_finish(int folder, const struct rs_stored_file *file)
 {
-	return place(folder, file, folder, RS_PARTIAL_FILE, true);
+	return add_name(folder, file, folder, RS_PARTIAL_FILE, true);
 }
 
 static int sync_entry(void *context, int directory, const char *name)

@@ -29,22 +29,37 @@ static void say_overflow(struct rs_jits *jits, struct rs_store_index *index, pid
 	jits->overflowed = true;
 }
 
-void rs_jits_follow(struct rs_jits *jits, struct rs_store_index *index, pid_t pid)
+void rs_jits_follow(struct rs_jits *jits, struct rs_store_index *index,
+		    const struct rs_mmap_record *mapping)
 {
+	const pid_t pid = mapping->pid;
+	const bool is_dump = rs_maps_jitdump(mapping);
+	const struct rs_stored_path path =
+		is_dump ? rs_stored_jitdump(mapping) : rs_stored_jit_map(pid);
+	struct rs_build_id none;
+
 	for (size_t i = 0; i < jits->count; i++)
-		if (jits->list[i].pid == pid && !has_gone(&jits->list[i]))
+		if (!strcmp(jits->list[i].path.text, path.text) && !has_gone(&jits->list[i]))
 			return;
+	/* A state dump also lists the processes that have only just gone. */
+	rs_store_index_use(index, &path, path.text);
 	if (jits->count == RS_MOST_JITS) {
 		say_overflow(jits, index, pid);
 		return;
 	}
-	struct rs_jit jit = { .pid = pid, .owner = rs_credentials_of(pid), .copy = -1 };
+	struct rs_jit jit = { .pid = pid,
+			      .path = path,
+			      .is_dump = is_dump,
+			      .owner = rs_credentials_of(pid),
+			      .copy = -1 };
 
-	jit.tmp = jit.owner.alive ? rs_open_target_tmp(pid) : -1;
-	if (jit.tmp < 0)
+	jit.tmp = jit.owner.alive && !is_dump ? rs_open_target_tmp(pid) : -1;
+	jit.map = is_dump       ? rs_open_mapped(mapping, &none)
+		  : jit.tmp < 0 ? -1
+				: rs_open_jit_map(jit.tmp, &jit.owner);
+	if (jit.tmp < 0 && jit.map < 0)
 		return;
 	jit.pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
-	jit.map = rs_open_jit_map(jit.tmp, &jit.owner);
 	jits->list[jits->count++] = jit;
 }
 
@@ -55,7 +70,7 @@ static bool start_next_map(struct rs_jit *jit, struct rs_store_index *index, con
 
 	jit->copied = 0;
 	jit->base = (uint64_t)end;
-	if (end < 0 || !rs_store_index_afford(index, jit->base, jit->base + 1, what))
+	if (end < 0 || jit->is_dump || !rs_store_index_grow(index, &jit->path, 1, what))
 		return false;
 	jit->base++;
 	return write(jit->copy, "\n", 1) == 1;
@@ -63,7 +78,7 @@ static bool start_next_map(struct rs_jit *jit, struct rs_store_index *index, con
 
 static bool open_copy(struct rs_jit *jit, struct rs_store_index *index, const char *what)
 {
-	struct rs_pending_file pending = { .file.path = rs_stored_jit_map(jit->pid) };
+	struct rs_pending_file pending = { .file.path = jit->path, .grows = true };
 
 	jit->copy = rs_store_index_reopen(index, &pending.file.path);
 	if (jit->copy >= 0)
@@ -87,17 +102,23 @@ static bool catch_up(struct rs_jit *jit, struct rs_store_index *index)
 		return false;
 	const uint64_t size = (uint64_t)status.st_size;
 
+	if (jit->segment != index->open) {
+		jit->segment = index->open;
+		rs_store_index_use(index, &jit->path, what);
+	}
+
 	/* One that shrank was begun anew. */
 	if (size > RS_MOST_STORED_FILE || (size < jit->copied && !start_next_map(jit, index, what)))
 		return false;
 	while (jit->copied < size) {
 		const uint64_t piece = rs_min(size - jit->copied, PIECE);
-		const uint64_t end = jit->base + jit->copied;
-
-		if (!rs_store_index_afford(index, end, end + piece, what) ||
+		if (!rs_store_index_grow(index, &jit->path, piece, what) ||
 		    rs_store_copy(jit->copy, jit->map, &jit->copied, piece) <= 0)
 			return false;
 	}
+	/* By this time a reader tells a map that was written during the recording from an older
+	 * one. */
+	futimens(jit->copy, (struct timespec[]){ status.st_atim, status.st_mtim });
 	return true;
 }
 
@@ -133,8 +154,10 @@ void rs_jits_refresh(struct rs_jits *jits, struct rs_store_index *index)
 		const bool gone = has_gone(jit);
 
 		/* It stays on the list: following it anew would repeat what has been kept. */
-		if (!jit->stopped && (jit->stopped = !catch_up(jit, index)))
+		if (!jit->stopped && (jit->stopped = !catch_up(jit, index)) && !jit->is_dump)
 			drop_cut_line(jit);
+		if (jit->stopped)
+			rs_store_index_use(index, &jit->path, jit->path.text);
 		if (gone)
 			let_go(jit);
 		else

@@ -10,4 +10,7 @@
  */
 bool rs_kallsyms_read_more(int fd, struct rs_buffer *text);
 
+/* Appends those lines of `text`, which ends with a NUL, that name the recording's samples. */
+bool rs_kallsyms_subset(const struct rs_buffer *text, const char *recording, struct rs_buffer *out);
+
 #endif

@@ -1,10 +1,13 @@
-/* The symbol store's thread, and what passes between it and the main thread. */
+/* The symbol store's thread, and what passes between it and the I/O thread. */
 #include "core/store/symbol_store.h"
 
+#include "core/base/files.h"
 #include "core/base/thread.h"
+#include "core/binfile/build_id.h"
 #include "core/binfile/vdso.h"
 #include "core/format/features.h"
 #include "core/store/copier.h"
+#include "core/store/kallsyms.h"
 
 #include <stdio.h>
 #include <sys/mman.h>
@@ -18,6 +21,7 @@
 /* The build id of a path, for the header. */
 struct named_id {
 	struct rs_build_id id;
+	uint64_t segment; /* the newest that maps it */
 	bool ambiguous;
 	char path[];
 };
@@ -30,15 +34,16 @@ struct rs_symbol_store {
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t changed;
 	struct rs_buffer queue; /* of mapping records */
-	struct rs_map fates;    /* of the files that were looked for, by key */
-	struct rs_map ids;      /* struct named_id, by hashed path */
+	struct rs_map
+		statuses;  /* of the files that were looked for in the newest segment, by key */
+	struct rs_map ids; /* struct named_id, by hashed path */
 	uint64_t missing;
 	char first_missing[128];
 	uint64_t seals_asked, seals_done;
 	uint64_t watched_progress;
 	unsigned int idle_seconds; /* spent waiting with the progress at that */
 	bool ending, ended;
-	bool orphaned; /* the thread frees the symbol store */
+	bool abandoned; /* the thread frees the symbol store */
 };
 
 static uint64_t key_of(const struct rs_mmap_record *mapping)
@@ -62,9 +67,10 @@ static void remember_id(struct rs_symbol_store *store, const char *path,
 	struct named_id *named = entry ? entry->pointer : NULL;
 
 	if (named) {
+		named->segment = store->index.open;
 		named->ambiguous |= memcmp(named->id.bytes, id->bytes, sizeof(id->bytes)) != 0;
 	} else if (store->ids.count < MOST_IN_HEADER && (named = malloc(sizeof(*named) + size))) {
-		*named = (struct named_id){ .id = *id };
+		*named = (struct named_id){ .id = *id, .segment = store->index.open };
 		memcpy(named->path, path, size);
 		if ((entry = rs_map_insert(&store->ids, key)))
 			entry->pointer = named;
@@ -73,21 +79,21 @@ static void remember_id(struct rs_symbol_store *store, const char *path,
 	}
 }
 
-static void report(void *context, uint64_t key, enum rs_store_status fate, const char *path,
+static void report(void *context, uint64_t key, enum rs_store_status status, const char *path,
 		   const struct rs_build_id *id)
 {
 	struct rs_symbol_store *store = context;
 
 	pthread_mutex_lock(&store->lock);
-	if (store->fates.count >= MOST_REMEMBERED)
-		rs_map_deinit(&store->fates);
-	struct rs_map_entry *entry = rs_map_insert(&store->fates, key);
+	if (store->statuses.count >= MOST_REMEMBERED)
+		rs_map_deinit(&store->statuses);
+	struct rs_map_entry *entry = rs_map_insert(&store->statuses, key);
 
-	if (entry && entry->number != fate && store->index.config.mode != RS_SYMBOLS_NONE) {
-		store->missing += fate == RS_STORE_MISSING ? 1 : -1;
-		if (fate == RS_STORE_MISSING && store->missing == 1)
+	if (entry && entry->number != status && store->index.config.mode != RS_SYMBOLS_NONE) {
+		store->missing += status == RS_STORE_MISSING ? 1 : -1;
+		if (status == RS_STORE_MISSING && store->missing == 1)
 			snprintf(store->first_missing, sizeof(store->first_missing), "%s", path);
-		entry->number = fate;
+		entry->number = status;
 	}
 	if (id->size)
 		remember_id(store, path, id);
@@ -101,13 +107,13 @@ static bool is_worth_a_look(const struct rs_symbol_store *store, const void *rec
 	if (rs_record_header(record).type != PERF_RECORD_MMAP2 || rs_mmap_parse(record, mapping) ||
 	    mapping->pid <= 0 || !(mapping->prot & PROT_EXEC))
 		return false;
-	const struct rs_map_entry *known = rs_map_find(&store->fates, key_of(mapping));
+	const struct rs_map_entry *known = rs_map_find(&store->statuses, key_of(mapping));
 
 	if (known && known->number == RS_STORE_DONE)
 		return false;
 	return rs_maps_binary(mapping) ||
 	       (store->index.config.mode != RS_SYMBOLS_NONE &&
-		(!strcmp(mapping->path, RS_VDSO_PATH) || !strcmp(mapping->path, "//anon")));
+		(!strcmp(mapping->path, RS_VDSO_PATH) || rs_maps_jit_code(mapping)));
 }
 
 void rs_symbol_store_note(struct rs_symbol_store *store, const void *records, size_t size)
@@ -147,7 +153,7 @@ static void take_queue(struct rs_symbol_store *store)
 static void keep(struct rs_symbol_store *store)
 {
 	struct rs_copier *copier = &store->copier;
-	uint64_t sealing = 0, awaited_copies = 0, refresh_time = 0;
+	uint64_t sealing = 0, awaited_copies = 0, refresh_time = 0, segment = 1;
 
 	pthread_mutex_lock(&store->lock);
 	while (!store->ending) {
@@ -160,6 +166,10 @@ static void keep(struct rs_symbol_store *store)
 		const bool seal_due = sealing != store->seals_done;
 
 		pthread_mutex_unlock(&store->lock);
+		if (segment != store->index.open) {
+			segment = store->index.open;
+			rs_store_index_carry_over(&store->index);
+		}
 		const bool busy = rs_copier_step(copier);
 		const bool caught_up =
 			!busy || (copier->done >= awaited_copies && !copier->copying &&
@@ -192,7 +202,7 @@ static void free_store(struct rs_symbol_store *store)
 {
 	rs_store_index_deinit(&store->index);
 	rs_buffer_deinit(&store->queue);
-	rs_map_deinit(&store->fates);
+	rs_map_deinit(&store->statuses);
 	rs_map_free_pointers(&store->ids);
 	free(store);
 }
@@ -205,12 +215,12 @@ static void *run(void *argument)
 	/* Here, since closing a file can hang as well. */
 	rs_copier_deinit(&store->copier);
 	pthread_mutex_lock(&store->lock);
-	const bool orphaned = store->orphaned;
+	const bool abandoned = store->abandoned;
 
 	store->ended = true;
 	pthread_cond_broadcast(&store->changed);
 	pthread_mutex_unlock(&store->lock);
-	if (orphaned)
+	if (abandoned)
 		free_store(store);
 	return NULL;
 }
@@ -248,7 +258,7 @@ int rs_symbol_store_create(const struct rs_symbol_store_config *config, int dire
 	made->copier.report = report;
 	made->copier.context = made;
 	rs_copier_init(&made->copier);
-	if (result || (result = rs_thread_start(&made->thread, "rs-keeper", run, made))) {
+	if (result || (result = rs_thread_start(&made->thread, "rs-symbols", run, made))) {
 		rs_copier_deinit(&made->copier);
 		free_store(made);
 		return rs_fail(error, result,
@@ -262,7 +272,7 @@ void rs_symbol_store_destroy(struct rs_symbol_store *store)
 {
 	const pthread_t thread = store->thread;
 
-	rs_store_index_shut(&store->index);
+	rs_store_index_close(&store->index);
 	pthread_mutex_lock(&store->lock);
 	store->ending = true;
 	pthread_cond_broadcast(&store->changed);
@@ -270,7 +280,7 @@ void rs_symbol_store_destroy(struct rs_symbol_store *store)
 		;
 	const bool ended = store->ended;
 
-	store->orphaned = !ended;
+	store->abandoned = !ended;
 	pthread_mutex_unlock(&store->lock);
 	if (!ended) {
 		pthread_detach(thread);
@@ -280,18 +290,14 @@ void rs_symbol_store_destroy(struct rs_symbol_store *store)
 	free_store(store);
 }
 
-uint64_t rs_symbol_store_overhead(struct rs_symbol_store *store)
-{
-	pthread_mutex_lock(&store->index.lock);
-	const uint64_t bytes = store->index.folder_bytes;
-
-	pthread_mutex_unlock(&store->index.lock);
-	return bytes;
-}
-
 int rs_symbol_store_switch(struct rs_symbol_store *store, int directory)
 {
-	return rs_store_index_switch(&store->index, directory);
+	const int result = rs_store_index_switch(&store->index, directory);
+
+	pthread_mutex_lock(&store->lock);
+	rs_map_deinit(&store->statuses);
+	pthread_mutex_unlock(&store->lock);
+	return result;
 }
 
 struct rs_symbol_store_totals rs_symbol_store_totals(struct rs_symbol_store *store)
@@ -326,13 +332,6 @@ static void say_what_is_lacking(struct rs_symbol_store *store)
 	const struct rs_symbol_store_totals totals = rs_symbol_store_totals(store);
 	const struct rs_notices *notices = store->index.config.notices;
 
-	if (totals.left_out)
-		rs_notify(
-			notices, RS_NOTICE_INFO,
-			"symbols may take a quarter of the size limit, so %s%s left out. Add them "
-			"later with ringspool archive.",
-			store->index.first_left_out,
-			totals.left_out > 1 ? " and others were" : " was");
 	if (totals.missing)
 		rs_notify(notices, RS_NOTICE_INFO,
 			  "%s%s missing from the symbols: gone too soon, or not readable by its "
@@ -340,8 +339,49 @@ static void say_what_is_lacking(struct rs_symbol_store *store)
 			  store->first_missing, totals.missing > 1 ? " and others are" : " is");
 }
 
-void rs_symbol_store_seal(struct rs_symbol_store *store, int directory, bool last,
-			  struct rs_header *header)
+void rs_symbol_store_trim_kallsyms(struct rs_symbol_store *store, int directory)
+{
+	RS_AUTO_BUFFER struct rs_buffer text = { 0 }, subset = { 0 };
+	RS_AUTO_CLOSE int folder = -1;
+	struct rs_build_id id;
+	char recording[32];
+
+	if (!rs_symbol_store_wait(store) || rs_build_id_of_kernel(&id))
+		return;
+	const struct rs_stored_path path = rs_stored_by_id(RS_STORED_KALLSYMS, &id);
+
+	folder = openat(directory, RS_SYMBOLS_FOLDER, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	snprintf(recording, sizeof(recording), "/proc/self/fd/%d", directory);
+	if (!rs_read_file(folder, path.text, &text) &&
+	    rs_kallsyms_subset(&text, recording, &subset))
+		rs_store_index_shrink(&store->index, &path, &subset);
+}
+
+/* With the lock held. Lists the ids, and forgets those that the newest segment does not map. */
+static void list_ids(struct rs_symbol_store *store, struct rs_header *header)
+{
+	struct rs_map remaining = { 0 };
+
+	rs_map_for_each (entry, &store->ids) {
+		struct named_id *named = entry->pointer;
+		struct rs_map_entry *kept = named->segment == store->index.open
+						    ? rs_map_insert(&remaining, entry->key)
+						    : NULL;
+
+		if (!named->ambiguous)
+			rs_feature_add_build_id(header, &(struct rs_build_id_entry){
+								named->id, PERF_RECORD_MISC_USER,
+								-1, named->path });
+		if (kept)
+			kept->pointer = named;
+		else
+			free(named);
+	}
+	rs_map_deinit(&store->ids);
+	store->ids = remaining;
+}
+
+uint64_t rs_symbol_store_seal(struct rs_symbol_store *store, bool last, struct rs_header *header)
 {
 	const bool complete = rs_symbol_store_wait(store);
 
@@ -351,22 +391,13 @@ void rs_symbol_store_seal(struct rs_symbol_store *store, int directory, bool las
 			  "symbols are incomplete. Add them later with ringspool archive.",
 			  PATIENCE_SECONDS);
 	if (!complete && last)
-		rs_store_index_shut(&store->index);
-	rs_store_index_forget_closing(&store->index);
-	errno = -rs_store_sync(directory, RS_SYMBOLS_FOLDER);
-	if (errno)
-		rs_notify(store->index.config.notices, RS_NOTICE_WARNING,
-			  "cannot sync the symbols: %m.");
-	pthread_mutex_lock(&store->lock);
-	rs_map_for_each (entry, &store->ids) {
-		const struct named_id *named = entry->pointer;
+		rs_store_index_close(&store->index);
+	const uint64_t bytes = rs_store_index_seal(&store->index);
 
-		if (!named->ambiguous)
-			rs_feature_add_build_id(header, &(struct rs_build_id_entry){
-								named->id, PERF_RECORD_MISC_USER,
-								-1, named->path });
-	}
+	pthread_mutex_lock(&store->lock);
+	list_ids(store, header);
 	pthread_mutex_unlock(&store->lock);
 	if (complete && last)
 		say_what_is_lacking(store);
+	return bytes;
 }

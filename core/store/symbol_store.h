@@ -18,7 +18,8 @@ struct rs_symbol_store_config {
 	bool kernel_sampled;
 	pid_t command;       /* which we started, if nothing else is recorded; otherwise 0 */
 	const char *program; /* its argv[0], which it has yet to run */
-	uint64_t most_bytes; /* on disk, for everything kept; 0 for no bound */
+	bool keep_packaged;  /* in RS_SYMBOLS_AUTO too, since an upgrade would cost too much */
+	uint64_t most_bytes; /* for what one segment holds; 0 for a bound by the free space */
 	/* Asked, on the symbol store's thread, before `bytes` of shared files are written. May
 	 * block. */
 	bool (*charge)(void *context, uint64_t bytes);
@@ -46,22 +47,21 @@ void rs_symbol_store_destroy(struct rs_symbol_store *store);
 /* Queues what these task records map. Returns at once. */
 void rs_symbol_store_note(struct rs_symbol_store *store, const void *records, size_t size);
 
-/* The most that one segment's symbols/ takes on disk beyond the shared files: its folders. */
-uint64_t rs_symbol_store_overhead(struct rs_symbol_store *store);
-
-/* Makes `directory` the open segment, which gets everything kept so far and from now on. */
+/* Makes `directory` the newest segment. It gets what is noted from now on, its state dump first. */
 int rs_symbol_store_switch(struct rs_symbol_store *store, int directory);
 
 /* Waits until what was noted so far is kept. False if the thread has been stuck for seconds. */
 bool rs_symbol_store_wait(struct rs_symbol_store *store);
 
-/*
- * Waits likewise, completes and syncs the symbols/ of `directory`, and adds to `header` the build
- * ids of the mapped files. With `last`, it also says what was left out. A file that could not be
- * kept is a notice, never a failure.
+/* Waits likewise, syncs the symbols/ of the oldest open segment, and adds to `header` the build ids
+ * of the mapped files. With `last`, it also says what is missing. A file that could not be kept is
+ * a notice, never a failure. Returns the charged bytes that dropping the segment frees.
  */
-void rs_symbol_store_seal(struct rs_symbol_store *store, int directory, bool last,
-			  struct rs_header *header);
+uint64_t rs_symbol_store_seal(struct rs_symbol_store *store, bool last, struct rs_header *header);
+
+/* Before a small recording's only seal: cuts kallsyms down to the symbols that it has samples in.
+ */
+void rs_symbol_store_trim_kallsyms(struct rs_symbol_store *store, int directory);
 
 struct rs_symbol_store_totals rs_symbol_store_totals(struct rs_symbol_store *store);
 

@@ -1,7 +1,5 @@
 #include "core/symbols/contents.h"
 
-#include <libiberty/demangle.h>
-
 /* A function, with what tells it from the binary's others, and its name. */
 struct known_function {
 	struct rs_function function;
@@ -9,17 +7,13 @@ struct known_function {
 	char name[];
 };
 
-/* Without parameters, as perf shows names. A symbol's version stays. */
-static void put_name(struct rs_buffer *out, const char *mangled, bool plt)
+static void put_name(struct rs_buffer *out, const struct rs_function *wanted, bool plt)
 {
-	const char *version = strchrnul(mangled, '@');
-	char *bare = mangled[0] == '_' ? strndup(mangled, (size_t)(version - mangled)) : NULL;
-	char *plain = bare ? cplus_demangle(bare, DMGL_AUTO) : NULL;
+	struct rs_contents *contents = wanted->binary->contents;
 
-	rs_buffer_printf(out, "%s%s%s", plain ? plain : mangled, plain ? version : "",
-			 plt ? "@plt" : "");
-	free(plain);
-	free(bare);
+	rs_demangle(out, wanted->name,
+		    rs_is_overloaded(&contents->overloads, contents->table, wanted->name));
+	rs_buffer_printf(out, "%s", plt ? "@plt" : "");
 }
 
 /* `wanted.name` is still mangled. */
@@ -28,7 +22,9 @@ static const struct rs_function *intern(struct rs_function wanted, uint64_t iden
 	RS_AUTO_BUFFER struct rs_buffer name = { 0 };
 	struct rs_map_entry *entry;
 
-	for (uint64_t key = identity + (uintptr_t)wanted.inlined_into * 31;; key++) {
+	for (uint64_t key =
+		     identity + (uintptr_t)wanted.inlined_into * 31 + ((uint64_t)wanted.line << 40);
+	     ; key++) {
 		if (!(entry = rs_map_insert(&wanted.binary->contents->functions, key)))
 			return NULL;
 		const struct known_function *known = entry->pointer;
@@ -36,11 +32,12 @@ static const struct rs_function *intern(struct rs_function wanted, uint64_t iden
 		if (!known)
 			break;
 		if (known->identity == identity && !known->function.name == !wanted.name &&
-		    known->function.inlined_into == wanted.inlined_into)
+		    known->function.inlined_into == wanted.inlined_into &&
+		    known->function.line == wanted.line && known->function.file == wanted.file)
 			return &known->function;
 	}
 	if (wanted.name)
-		put_name(&name, wanted.name, plt);
+		put_name(&name, &wanted, plt);
 	struct known_function *made = name.failed ? NULL : malloc(sizeof(*made) + name.size + 1);
 
 	if (!made)
@@ -59,28 +56,47 @@ static bool address_of(const struct rs_contents *contents, uint64_t offset, uint
 	return !contents->code.elf || rs_elf_address_of(&contents->code, offset, address);
 }
 
-static const struct rs_function *add_inlines(const struct rs_function *function, uint64_t address)
+/* A runtime compiles one function several times, and it is still one function. */
+static const struct rs_function *intern_symbol(const struct rs_binary *binary,
+					       const struct rs_symbol *symbol,
+					       const struct rs_source_frame *source)
 {
-	const struct rs_binary *binary = function->binary;
-	struct rs_contents *contents = binary->contents;
-	const char *names[RS_MOST_INLINES];
+	const bool is_jit = binary->kind == RS_BINARY_JIT || binary->kind == RS_BINARY_JITDUMP;
 
-	rs_load_dwarf(contents);
-	if (!contents->dwarf)
-		return function;
+	return intern((struct rs_function){ .binary = binary,
+					    .name = symbol->name,
+					    .file = source->file,
+					    .line = source->line },
+		      is_jit ? rs_hash_bytes(symbol->name, strlen(symbol->name)) : symbol->start,
+		      symbol->plt);
+}
+
+static const struct rs_function *find_in_dwarf(const struct rs_binary *binary,
+					       const struct rs_symbol *symbol, uint64_t address,
+					       unsigned int naming)
+{
+	struct rs_contents *contents = binary->contents;
+	struct rs_source_frame frames[RS_MOST_INLINES + 1];
+
 	if (!contents->inlines && !(contents->inlines = rs_inlines_create(contents->dwarf)))
 		return NULL;
 	struct rs_map_entry *entry = rs_map_insert(&contents->innermost, address);
 
 	if (!entry || entry->pointer)
 		return entry ? entry->pointer : NULL;
-	const int count = rs_inlines_at(contents->inlines, address, names);
+	const int count = rs_inlines_at(contents->inlines, address, naming & RS_NAME_LINES, frames);
 
-	for (int i = 0; function && i < count; i++)
-		function = intern((struct rs_function){ binary, names[i], 0, function },
-				  rs_hash_bytes(names[i], strlen(names[i])), false);
-	entry->pointer = count < 0 ? NULL : (void *)function;
-	return entry->pointer;
+	if (count < 0)
+		return NULL;
+	const bool inlines = naming & RS_NAME_INLINES;
+	const struct rs_function *function =
+		intern_symbol(binary, symbol, &frames[inlines ? 0 : count]);
+
+	for (int i = 1; function && inlines && i <= count; i++)
+		function = intern((struct rs_function){ binary, frames[i].name, 0, function,
+							frames[i].file, frames[i].line },
+				  rs_hash_bytes(frames[i].name, strlen(frames[i].name)), false);
+	return entry->pointer = (void *)(uintptr_t)function;
 }
 
 static const struct rs_function *find_function(const struct rs_binary *binary, uint64_t offset,
@@ -97,13 +113,11 @@ static const struct rs_function *find_function(const struct rs_binary *binary, u
 	if (!symbol)
 		return intern((struct rs_function){ .binary = binary, .offset = offset }, offset,
 			      false);
-	const struct rs_function *function =
-		intern((struct rs_function){ .binary = binary, .name = symbol->name },
-		       symbol->start, symbol->plt);
-
-	return function && naming & RS_NAME_INLINES && !binary->in_kernel
-		       ? add_inlines(function, address)
-		       : function;
+	if (naming & (RS_NAME_INLINES | RS_NAME_LINES) && !binary->in_kernel)
+		rs_load_dwarf(binary->contents);
+	if (binary->contents->dwarf)
+		return find_in_dwarf(binary, symbol, address, naming);
+	return intern_symbol(binary, symbol, &(struct rs_source_frame){ 0 });
 }
 
 const struct rs_function *rs_binary_function(const struct rs_binary *binary, uint64_t offset,
@@ -118,20 +132,26 @@ const struct rs_function *rs_binary_function(const struct rs_binary *binary, uin
 	return function;
 }
 
+const struct rs_jitdump *rs_binary_jitdump(const struct rs_binary *binary)
+{
+	const int result = rs_contents_lock(binary);
+
+	rs_contents_unlock(binary);
+	return result ? NULL : &binary->contents->jitdump;
+}
+
 static int read_rules(struct rs_contents *contents, uint64_t offset, struct rs_unwind_rules **rules)
 {
-	const struct rs_architecture *architecture = contents->origin->architecture;
-	uint64_t address;
+	if (contents->code.elf && !contents->unwind_table &&
+	    (!(contents->unwind_table = malloc(sizeof(*contents->unwind_table))) ||
+	     rs_unwind_table_init(contents->unwind_table, &contents->code, &contents->debug,
+				  UINT32_MAX)))
+		return -ENOMEM;
+	const int result =
+		contents->unwind_table
+			? rs_unwind_table_read_rules(contents->unwind_table, offset, rules)
+			: rs_jitdump_read_rules(&contents->jitdump, offset, rules);
 
-	if (!address_of(contents, offset, &address))
-		return 0;
-	int result = rs_unwind_rules_read(contents->eh_frame, architecture, address, rules);
-
-	if (result == -ENOENT) {
-		/* Go, and C built without unwind tables, have only .debug_frame. */
-		result = rs_unwind_rules_read(rs_load_debug_frame(contents), architecture, address,
-					      rules);
-	}
 	return result == -ENOENT ? 0 : result;
 }
 
@@ -157,11 +177,13 @@ int rs_binary_unwind_rules(const struct rs_binary *binary, uint64_t offset,
 			   const struct rs_unwind_rules **rules)
 {
 	*rules = NULL;
-	if (!binary->contents->origin->architecture ||
-	    (binary->kind != RS_BINARY_FILE && binary->kind != RS_BINARY_VDSO))
+	if (binary->kind != RS_BINARY_FILE && binary->kind != RS_BINARY_VDSO &&
+	    binary->kind != RS_BINARY_JITDUMP)
 		return 0;
 	int result = rs_contents_lock(binary);
 
+	if (!result && binary->kind == RS_BINARY_FILE && !binary->contents->code.elf)
+		result = -ENOENT;
 	if (!result)
 		result = find_rules(binary->contents, offset, rules);
 	rs_contents_unlock(binary);
@@ -178,6 +200,7 @@ int rs_binary_files(const struct rs_binary *binary, struct rs_binary_files *file
 		.debug_file = contents->debug.path,
 		.problem = contents->problem[0] ? contents->problem : NULL,
 		.id = binary->id.size ? binary->id : contents->code.id,
+		.stripped = contents->stripped,
 	};
 	rs_contents_unlock(binary);
 	return result;

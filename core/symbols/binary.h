@@ -5,8 +5,9 @@
 #ifndef RS_SYMBOLS_BINARY_H
 #define RS_SYMBOLS_BINARY_H
 
+#include "core/cfi/frame.h"
 #include "core/format/task_records.h"
-#include "core/symbols/frame.h"
+#include "core/symbols/jitdump.h"
 #include "core/symbols/search.h"
 
 struct rs_binary;
@@ -17,6 +18,8 @@ struct rs_function {
 	const char *name;                       /* demangled; NULL if there is none */
 	uint64_t offset;                        /* only if it has no name */
 	const struct rs_function *inlined_into; /* NULL for a function that has a symbol */
+	const char *file;                       /* with RS_NAME_LINES, if it is known */
+	uint32_t line;
 };
 
 /* The fields are fixed while samples are being named. */
@@ -39,13 +42,17 @@ enum rs_naming {
 	RS_NAME_SYMBOLS = 1 << 0, /* without this, no file is read */
 	RS_NAME_INLINES = 1 << 1,
 	RS_NAME_OFFSETS = 1 << 2, /* code without a symbol is told apart by its offset */
+	RS_NAME_LINES = 1 << 3,   /* and a function's lines are told apart, likewise */
 };
 
 /* In the kernel and in JIT code, an offset is an address. NULL when out of memory. */
 const struct rs_function *rs_binary_function(const struct rs_binary *binary, uint64_t offset,
 					     unsigned int naming);
 
-/* Gives 0 or -ENOMEM. `rules` is NULL if the code has none. */
+/* The code of an RS_BINARY_JITDUMP. NULL when out of memory. */
+const struct rs_jitdump *rs_binary_jitdump(const struct rs_binary *binary);
+
+/* Gives 0, -ENOENT if the binary is missing, or -ENOMEM. `rules` is NULL if the code has none. */
 int rs_binary_unwind_rules(const struct rs_binary *binary, uint64_t offset,
 			   const struct rs_unwind_rules **rules);
 
@@ -55,6 +62,7 @@ struct rs_binary_files {
 	const char *debug_file;
 	const char *problem; /* why it has no names */
 	struct rs_build_id id;
+	bool stripped;
 };
 
 /* Gives 0 or -ENOMEM. */

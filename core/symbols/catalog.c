@@ -1,6 +1,7 @@
 #include "core/symbols/catalog.h"
 
 #include "core/binfile/vdso.h"
+#include "core/format/metadata.h"
 #include "core/format/symbols_dir.h"
 #include "core/symbols/contents.h"
 
@@ -53,7 +54,7 @@ static char *short_name(const struct rs_binary *binary)
 	const char *base = slash && slash[1] ? slash + 1 : binary->path;
 	char *name;
 
-	if (binary->kind == RS_BINARY_JIT)
+	if (binary->kind == RS_BINARY_JIT || binary->kind == RS_BINARY_JITDUMP)
 		return asprintf(&name, "[JIT] tid %d", binary->pid) < 0 ? NULL : name;
 	return binary->kind == RS_BINARY_MODULE ? module_name(base) : strdup(base);
 }
@@ -89,12 +90,15 @@ static const struct rs_binary *find_or_add(struct rs_catalog *catalog, struct rs
 					   const char *path)
 {
 	const struct rs_mmap_record *mapping = &wanted.mapping;
+	const bool by_inode = !wanted.id.size &&
+			      (wanted.kind == RS_BINARY_FILE || wanted.kind == RS_BINARY_JITDUMP);
 	const uint64_t identity[] = {
 		wanted.kind,
 		(uint64_t)wanted.pid,
 		hash_text(path),
 		rs_hash_bytes(wanted.id.bytes, wanted.id.size),
-		wanted.id.size || wanted.kind != RS_BINARY_FILE ? 0 : mapping->inode,
+		by_inode ? mapping->inode : 0,
+		by_inode ? mapping->inode_generation : 0,
 		wanted.kind == RS_BINARY_VDSO && mapping->start <= UINT32_MAX,
 	};
 	struct rs_map_entry *entry =
@@ -154,6 +158,18 @@ static bool fill(struct rs_catalog *catalog, const struct rs_header *header)
 	const struct rs_binary unknown_in_kernel = { .kind = RS_BINARY_OTHER, .in_kernel = true };
 	const struct rs_binary kernel = { .kind = RS_BINARY_KERNEL, .in_kernel = true };
 
+	const char *home = getenv("HOME");
+	struct rs_metadata metadata;
+
+	rs_metadata_get(header, &metadata);
+	catalog->origin.format_version = metadata.version;
+	catalog->origin.times =
+		(struct rs_time_bounds){ metadata.start_time,
+					 metadata.end_time ?: rs_now(CLOCK_REALTIME) };
+	if (home && *home && asprintf(&catalog->origin.perf_cache, "%s/.debug", home) < 0) {
+		catalog->origin.perf_cache = NULL;
+		return false;
+	}
 	compare_machines(&catalog->origin, header);
 	for (size_t i = 0; i < header->event_count; i++)
 		if (header->events[i].attr.sample_type & PERF_SAMPLE_STACK_USER)
@@ -197,6 +213,7 @@ void rs_catalog_destroy(struct rs_catalog *catalog)
 	rs_map_deinit(&catalog->by_identity);
 	free(catalog->binaries);
 	free(catalog->origin.kept);
+	free(catalog->origin.perf_cache);
 	free(catalog);
 }
 
@@ -205,18 +222,19 @@ void rs_catalog_expect_kernel(struct rs_catalog *catalog)
 	rs_load_kernel_ahead(&catalog->origin);
 }
 
-static enum rs_binary_kind kind_of(const char *path, bool in_kernel)
+static enum rs_binary_kind kind_of(const struct rs_catalog *catalog,
+				   const struct rs_mmap_record *mapping, bool in_kernel)
 {
-	static const char *const anonymous[] = { "//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
-						 "[heap]", "[stack",    "[anon" };
+	const char *path = mapping->path;
 
 	if (in_kernel && rs_starts_with(path, "[kernel"))
 		return RS_BINARY_KERNEL;
 	if (in_kernel)
 		return path[0] == '/' || path[0] == '[' ? RS_BINARY_MODULE : RS_BINARY_OTHER;
-	for (size_t i = 0; i < RS_COUNT(anonymous); i++)
-		if (rs_starts_with(path, anonymous[i]))
-			return RS_BINARY_JIT;
+	if (rs_maps_jit_code(mapping))
+		return RS_BINARY_JIT;
+	if (rs_maps_jitdump(mapping))
+		return catalog->origin.search.no_files ? RS_BINARY_OTHER : RS_BINARY_JITDUMP;
 	if (!strcmp(path, RS_VDSO_PATH))
 		return RS_BINARY_VDSO;
 	return path[0] == '/' ? RS_BINARY_FILE : RS_BINARY_OTHER;
@@ -246,13 +264,15 @@ const struct rs_binary *rs_catalog_add_mapping(struct rs_catalog *catalog,
 {
 	const bool in_kernel =
 		(mapping->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
-	struct rs_binary wanted = { .kind = kind_of(mapping->path, in_kernel),
+	struct rs_binary wanted = { .kind = kind_of(catalog, mapping, in_kernel),
 				    .in_kernel = in_kernel,
 				    .id = mapping->build_id,
 				    .mapping = *mapping };
 
 	if (wanted.kind == RS_BINARY_KERNEL)
 		return map_kernel(catalog, mapping);
+	if (wanted.kind == RS_BINARY_JITDUMP)
+		wanted.pid = mapping->pid;
 	if (wanted.kind == RS_BINARY_JIT) {
 		char path[32];
 

@@ -3,6 +3,7 @@
 #include "core/binfile/path.h"
 
 #include <stdio.h>
+#include <sys/mman.h>
 
 #define NOT_FOUND "not found"
 
@@ -26,7 +27,14 @@ void rs_contents_destroy(struct rs_contents *contents)
 	rs_map_free_pointers(&contents->functions);
 	rs_map_deinit(&contents->innermost);
 	rs_inlines_destroy(contents->inlines);
-	dwarf_cfi_end(contents->eh_frame);
+	if (contents->unwind_table)
+		rs_unwind_table_deinit(contents->unwind_table);
+	free(contents->unwind_table);
+	free(contents->overloads.names);
+	rs_jitdump_deinit(&contents->jitdump);
+	if (contents->jitdump_file.size)
+		munmap((void *)(uintptr_t)contents->jitdump_file.data, contents->jitdump_file.size);
+	rs_elf_close(&contents->mini_debug);
 	dwarf_end(contents->dwarf);
 	dwarf_end(contents->shared_dwarf);
 	rs_elf_close(&contents->shared_debug);
@@ -46,6 +54,8 @@ static int load(const struct rs_binary *binary)
 		return rs_load_elf(binary);
 	case RS_BINARY_JIT:
 		return rs_load_jit_map(binary);
+	case RS_BINARY_JITDUMP:
+		return rs_load_jitdump(binary);
 	case RS_BINARY_KERNEL:
 		return rs_load_kernel(binary);
 	case RS_BINARY_MODULE:

@@ -3,17 +3,22 @@
 #define RS_SYMBOLS_CONTENTS_H
 
 #include "core/symbols/binary.h"
+#include "core/symbols/demangle.h"
 #include "core/symbols/early_listing.h"
 #include "core/symbols/elf.h"
 #include "core/symbols/inlines.h"
 #include "core/symbols/listings.h"
+#include "core/symbols/unwind_table.h"
 
 #include <pthread.h>
 
 /* Where a recording was made, and where its binaries may be now. */
 struct rs_origin {
 	struct rs_search search;
-	char *kept; /* its symbols folder, or NULL */
+	char *kept;                  /* its symbols folder, or NULL */
+	char *perf_cache;            /* ~/.debug, or NULL */
+	uint32_t format_version;     /* 0 if the recording is not ours */
+	struct rs_time_bounds times; /* when it was made, on the wall clock, if that is known */
 	bool other_host;
 	bool same_release; /* as the running kernel */
 	const struct rs_architecture *architecture;
@@ -31,6 +36,11 @@ struct rs_contents {
 
 	struct rs_elf code;
 	struct rs_elf debug;
+	struct rs_elf mini_debug;
+	bool stripped;
+	struct rs_overloads overloads;
+	struct rs_bytes jitdump_file; /* mapped */
+	struct rs_jitdump jitdump;
 	char *listing_path;
 	struct rs_listing listing; /* its table also holds the ELF files' symbols */
 	const struct rs_symbol_table *table;
@@ -41,7 +51,7 @@ struct rs_contents {
 	struct rs_elf shared_debug; /* what dwz moved out of several debug files */
 	Dwarf *shared_dwarf;
 	struct rs_inlines *inlines;
-	Dwarf_CFI *eh_frame;
+	struct rs_unwind_table *unwind_table; /* NULL until it is needed */
 
 	struct rs_map functions; /* owns them, by a hash of what tells them apart */
 	struct rs_map innermost; /* functions with their inlines, by address */
@@ -66,15 +76,19 @@ void rs_load_kernel_ahead(struct rs_origin *origin);
 /* Each gives 0, with or without a problem noted, or -ENOMEM. */
 int rs_load_elf(const struct rs_binary *binary);
 int rs_load_jit_map(const struct rs_binary *binary);
+int rs_load_jitdump(const struct rs_binary *binary);
 int rs_load_kernel(const struct rs_binary *binary);
 int rs_load_module(const struct rs_binary *binary);
 
 /* Leaves `dwarf` NULL if there is none. */
 void rs_load_dwarf(struct rs_contents *contents);
-/* NULL if there is none, in which case no other DWARF is loaded either. */
-Dwarf_CFI *rs_load_debug_frame(struct rs_contents *contents);
+/* The path of a download, from malloc; or NULL. */
+char *rs_debuginfod_fetch(const struct rs_binary *binary, const struct rs_build_id *id, bool debug);
 
-/* Looks in the recording, in --symfs and in the system's debug folder. */
+/* Opens the file if it has the build id, or for an empty id the checksum. */
+bool rs_open_debug_file(struct rs_elf *file, const char *path, const struct rs_build_id *id,
+			uint32_t checksum);
+/* Looks in the recording, in --symfs, in the system's debug folder and in perf's cache. */
 bool rs_find_debug_file(const struct rs_origin *origin, const struct rs_build_id *id,
 			struct rs_elf *file);
 

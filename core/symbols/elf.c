@@ -4,7 +4,14 @@
 #include "core/binfile/vdso.h"
 
 #include <elfutils/libdwelf.h>
+#include <lzma.h>
 #include <zlib.h>
+#include <zstd.h>
+
+#define COMPRESSED_WITH_ZSTD 2
+#define LARGEST_SECTION (4 * RS_GIB)
+#define LARGEST_MINI_DEBUG_INFO (256 * RS_MIB)
+#define LARGEST_NAME_TABLE RS_MIB
 
 static int identify(struct rs_elf *file)
 {
@@ -55,9 +62,74 @@ int rs_elf_open_own_vdso(struct rs_elf *file)
 	return identify(file);
 }
 
+int rs_elf_open_mini_debug_info(struct rs_elf *file, struct rs_elf *outer)
+{
+	GElf_Shdr header;
+	const struct rs_bytes packed =
+		rs_elf_read_section(outer, ".gnu_debugdata", LARGEST_MINI_DEBUG_INFO, &header);
+	lzma_ret result = LZMA_BUF_ERROR;
+	size_t size = 0;
+
+	*file = (struct rs_elf){ 0 };
+	for (size_t room = 16 * packed.size;
+	     room && room <= LARGEST_MINI_DEBUG_INFO && result == LZMA_BUF_ERROR; room *= 4) {
+		uint64_t most_memory = LARGEST_MINI_DEBUG_INFO;
+		size_t taken = 0;
+
+		free(file->image);
+		if (!(file->image = malloc(room)))
+			return -ENOMEM;
+		size = 0;
+		result = lzma_stream_buffer_decode(&most_memory, 0, NULL, packed.data, &taken,
+						   packed.size, file->image, &size, room);
+	}
+	file->elf = result == LZMA_OK ? elf_memory(file->image, size) : NULL;
+	return identify(file);
+}
+
+/* libelf would believe any count of sections, and any size of the table of their names. */
+static bool has_modest_headers(int fd)
+{
+	union {
+		Elf32_Ehdr narrow;
+		Elf64_Ehdr wide;
+	} start;
+
+	if (pread(fd, &start, sizeof(start), 0) != sizeof(start))
+		return false;
+	if (start.wide.e_ident[EI_CLASS] == ELFCLASS32)
+		return (start.narrow.e_shnum || !start.narrow.e_shoff) &&
+		       start.narrow.e_phnum != PN_XNUM;
+	return (start.wide.e_shnum || !start.wide.e_shoff) && start.wide.e_phnum != PN_XNUM;
+}
+
+int rs_elf_open_unmapped(struct rs_elf *file, int fd)
+{
+	GElf_Shdr names;
+	size_t index;
+
+	*file = (struct rs_elf){ .elf = has_modest_headers(fd) ? elf_begin(fd, ELF_C_READ, NULL)
+							       : NULL };
+	if (elf_kind(file->elf) == ELF_K_ELF &&
+	    (elf_getshdrstrndx(file->elf, &index) ||
+	     !gelf_getshdr(elf_getscn(file->elf, index), &names) ||
+	     (names.sh_size <= LARGEST_NAME_TABLE && !(names.sh_flags & SHF_COMPRESSED))))
+		return 0;
+	rs_elf_close(file);
+	return -ENOEXEC;
+}
+
+void rs_elf_end_reading(struct rs_elf *file)
+{
+	elf_cntl(file->elf, ELF_C_FDDONE);
+}
+
 void rs_elf_close(struct rs_elf *file)
 {
 	elf_end(file->elf);
+	for (size_t i = 0; i < file->expanded.size / sizeof(void *); i++)
+		free(((void **)file->expanded.data)[i]);
+	rs_buffer_deinit(&file->expanded);
 	free(file->path);
 	free(file->image);
 	*file = (struct rs_elf){ 0 };
@@ -79,6 +151,84 @@ Elf_Scn *rs_elf_section(const struct rs_elf *file, const char *name, GElf_Shdr *
 		    !strcmp(section_name(file->elf, header), name))
 			return section;
 	return NULL;
+}
+
+static void expand_zstd(struct rs_elf *file, Elf_Scn *section, GElf_Shdr *header, uint64_t size)
+{
+	const size_t skipped = gelf_fsize(file->elf, ELF_T_CHDR, 1, EV_CURRENT);
+	Elf_Data *data = elf_getdata(section, NULL);
+	void *bytes = data && data->d_size > skipped && size ? malloc(size) : NULL;
+
+	if (bytes && ZSTD_decompress(bytes, size, (const uint8_t *)data->d_buf + skipped,
+				     data->d_size - skipped) == size)
+		rs_buffer_put(&file->expanded, &bytes, sizeof(bytes));
+	else
+		size = 0;
+	if (!size || file->expanded.failed) {
+		free(bytes);
+		return;
+	}
+	data->d_buf = bytes;
+	data->d_size = header->sh_size = size;
+	data->d_type = ELF_T_BYTE;
+	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
+	gelf_update_shdr(section, header);
+}
+
+void rs_elf_expand_zstd_sections(struct rs_elf *file)
+{
+	GElf_Shdr header;
+	GElf_Chdr packing;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_COMPRESSED &&
+		    header.sh_type != SHT_NOBITS && gelf_getchdr(section, &packing) &&
+		    packing.ch_type == COMPRESSED_WITH_ZSTD && packing.ch_size <= LARGEST_SECTION)
+			expand_zstd(file, section, &header, packing.ch_size);
+}
+
+/* The older way to compress: a name that starts with .z, and "ZLIB" and the size in the section. */
+static bool expand_gnu(Elf_Scn *section, uint64_t most_bytes)
+{
+	const Elf_Data *data = elf_getdata(section, NULL);
+	uint64_t size;
+
+	if (!data || data->d_size < 12 || memcmp(data->d_buf, "ZLIB", 4) != 0)
+		return data;
+	memcpy(&size, (const uint8_t *)data->d_buf + 4, sizeof(size));
+	return be64toh(size) <= most_bytes && elf_compress_gnu(section, 0, 0) >= 0;
+}
+
+struct rs_bytes rs_elf_read_section(struct rs_elf *file, const char *name, uint64_t most_bytes,
+				    GElf_Shdr *header)
+{
+	Elf_Scn *section = rs_elf_section(file, name, header);
+	GElf_Chdr packing;
+
+	if (!section || header->sh_size > most_bytes ||
+	    (rs_starts_with(name, ".z") && !expand_gnu(section, most_bytes)))
+		return (struct rs_bytes){ 0 };
+	if (header->sh_flags & SHF_COMPRESSED && gelf_getchdr(section, &packing) &&
+	    packing.ch_size <= most_bytes) {
+		if (packing.ch_type == COMPRESSED_WITH_ZSTD)
+			expand_zstd(file, section, header, packing.ch_size);
+		else
+			elf_compress(section, 0, 0);
+	}
+	const Elf_Data *data = gelf_getshdr(section, header) && !(header->sh_flags & SHF_COMPRESSED)
+				       ? elf_getdata(section, NULL)
+				       : NULL;
+
+	return data && data->d_buf ? (struct rs_bytes){ data->d_buf, data->d_size }
+				   : (struct rs_bytes){ 0 };
+}
+
+bool rs_elf_has_dwarf(const struct rs_elf *file)
+{
+	GElf_Shdr header;
+
+	return rs_elf_section(file, ".debug_info", &header) ||
+	       rs_elf_section(file, ".zdebug_info", &header);
 }
 
 uint32_t rs_elf_checksum(const struct rs_elf *file)

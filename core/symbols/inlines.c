@@ -22,7 +22,7 @@ struct spans {
 struct span {
 	uint64_t start;
 	uint64_t end;
-	Dwarf_Off entry;
+	Dwarf_Die entry;
 	size_t unit; /* for a unit's range: its index in `units` */
 };
 
@@ -49,8 +49,7 @@ static int add_spans(struct spans *spans, Dwarf_Die *entry, size_t unit)
 		if (rs_array_reserve(&spans->items, &spans->capacity, spans->count + 1,
 				     sizeof(*spans->items)))
 			return -ENOMEM;
-		spans->items[spans->count++] =
-			(struct span){ start, end, dwarf_dieoffset(entry), unit };
+		spans->items[spans->count++] = (struct span){ start, end, *entry, unit };
 	}
 	return 0;
 }
@@ -97,7 +96,7 @@ struct rs_inlines *rs_inlines_create(Dwarf *dwarf)
 	inlines->dwarf = dwarf;
 	for (Dwarf_CU *unit = NULL;
 	     !result && !dwarf_get_units(dwarf, unit, &unit, NULL, &type, &entry, NULL);)
-		if (type == DW_UT_compile)
+		if (type == DW_UT_compile || type == DW_UT_skeleton)
 			result = add_spans(&inlines->unit_spans, &entry, count++);
 	sort_spans(&inlines->unit_spans);
 	inlines->units = result ? NULL : calloc(count + 1, sizeof(*inlines->units));
@@ -162,28 +161,75 @@ static const char *name_of(Dwarf_Die *entry)
 									    : dwarf_diename(entry);
 }
 
-int rs_inlines_at(struct rs_inlines *inlines, uint64_t address, const char *names[RS_MOST_INLINES])
+/* With -gsplit-dwarf, a unit is only a skeleton, and libdw finds the rest in a .dwo file. */
+static Dwarf_Die whole_unit(Dwarf_Die unit)
 {
-	const struct span *span = find_span(&inlines->unit_spans, address);
-	Dwarf_Die scope;
+	Dwarf_Die split = { 0 };
+	uint8_t type = 0;
+
+	dwarf_cu_info(unit.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
+	return type == DW_UT_skeleton && split.addr ? split : unit;
+}
+
+static void find_call_site(Dwarf_Die *inlined, struct rs_source_frame *caller)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word file = 0, line = 0;
+	Dwarf_Files *files;
+	Dwarf_Die unit;
+
+	if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) ||
+	    dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) ||
+	    dwarf_getsrcfiles(dwarf_diecu(inlined, &unit, NULL, NULL), &files, NULL))
+		return;
+	caller->file = dwarf_filesrc(files, file, NULL, NULL);
+	caller->line = (uint32_t)line;
+}
+
+static void find_line(Dwarf_Die unit, uint64_t address, struct rs_source_frame *frame)
+{
+	Dwarf_Line *row = dwarf_getsrc_die(&unit, address);
+	int line;
+
+	if (!row || dwarf_lineno(row, &line))
+		return;
+	frame->file = dwarf_linesrc(row, NULL, NULL);
+	frame->line = (uint32_t)line;
+}
+
+int rs_inlines_at(struct rs_inlines *inlines, uint64_t address, bool lines,
+		  struct rs_source_frame frames[RS_MOST_INLINES + 1])
+{
+	const struct span *in_unit = find_span(&inlines->unit_spans, address);
 	int count = 0;
 
-	if (!span || !dwarf_offdie(inlines->dwarf, span->entry, &scope))
+	frames[0] = (struct rs_source_frame){ 0 };
+	if (!in_unit)
 		return 0;
-	struct unit *unit = &inlines->units[span->unit];
+	struct unit *unit = &inlines->units[in_unit->unit];
+	Dwarf_Die scope;
 
 	if (!unit->indexed) {
 		unit->indexed = true;
+		scope = whole_unit(in_unit->entry);
 		if (index_functions(&unit->functions, &scope, 0))
 			return -ENOMEM;
 		sort_spans(&unit->functions);
 	}
-	span = find_span(&unit->functions, address);
-	if (!span || !dwarf_offdie(inlines->dwarf, span->entry, &scope))
-		return 0;
-	while (count < RS_MOST_INLINES && descend(&scope, address))
-		if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine &&
-		    (names[count] = name_of(&scope)))
-			count++;
+	const struct span *in_function = find_span(&unit->functions, address);
+
+	if (in_function)
+		scope = in_function->entry;
+	while (in_function && count < RS_MOST_INLINES && descend(&scope, address)) {
+		const char *name =
+			dwarf_tag(&scope) == DW_TAG_inlined_subroutine ? name_of(&scope) : NULL;
+
+		if (name && lines)
+			find_call_site(&scope, &frames[count]);
+		if (name)
+			frames[++count] = (struct rs_source_frame){ .name = name };
+	}
+	if (lines)
+		find_line(in_unit->entry, address, &frames[count]);
 	return count;
 }

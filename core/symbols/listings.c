@@ -30,10 +30,10 @@ static int read_text(const char *path, struct rs_buffer *text)
 	return -EFBIG;
 }
 
-static int read_lines(struct rs_listing *listing, const char *path,
+static int take_lines(struct rs_listing *listing,
 		      int (*take)(struct rs_listing *listing, char *line))
 {
-	int result = read_text(path, &listing->text);
+	int result = 0;
 
 	for (size_t at = 0; !result && at < listing->text.size;) {
 		char *line = (char *)listing->text.data + at;
@@ -92,7 +92,8 @@ static int take_kernel_symbol(struct rs_listing *listing, char *line)
 
 int rs_listing_read_kallsyms(struct rs_listing *listing, const char *path)
 {
-	const int result = read_lines(listing, path, take_kernel_symbol);
+	const int result =
+		read_text(path, &listing->text) ?: take_lines(listing, take_kernel_symbol);
 
 	rs_map_for_each (entry, &listing->modules)
 		if (entry->pointer)
@@ -114,9 +115,17 @@ static int take_jit_symbol(struct rs_listing *listing, char *line)
 	return rs_symbol_table_add(&listing->table, symbol);
 }
 
-int rs_listing_read_jit_map(struct rs_listing *listing, const char *path)
+int rs_listing_add_jit_map(struct rs_listing *listing, const char *path)
 {
-	const int result = read_lines(listing, path, take_jit_symbol);
+	const int result = read_text(path, &listing->text);
+
+	rs_buffer_printf(&listing->text, "\n");
+	return result ?: rs_buffer_status(&listing->text);
+}
+
+int rs_listing_finish_jit_maps(struct rs_listing *listing)
+{
+	const int result = take_lines(listing, take_jit_symbol);
 
 	rs_symbol_table_finish_latest(&listing->table);
 	return result;

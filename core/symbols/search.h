@@ -7,7 +7,8 @@
 enum rs_binary_kind {
 	RS_BINARY_FILE, /* a program or a shared library */
 	RS_BINARY_VDSO,
-	RS_BINARY_JIT, /* anonymous memory, named by a perf-PID.map */
+	RS_BINARY_JIT,     /* anonymous memory, named by a perf-PID.map */
+	RS_BINARY_JITDUMP, /* the code that a jit-PID.dump describes, as if laid end to end */
 	RS_BINARY_KERNEL,
 	RS_BINARY_MODULE,
 	RS_BINARY_KSYMBOL, /* one function that the kernel made, such as a BPF program */
@@ -22,6 +23,11 @@ struct rs_search {
 	const char *recording; /* the input's path; if it is a directory, its symbols/ is used */
 	const char *symfs;     /* a copy of the recorded machine's root */
 	const char *kallsyms;  /* a copy of its /proc/kallsyms */
+
+	bool debuginfod; /* ask the servers in DEBUGINFOD_URLS for what is not here */
+	bool lines;      /* RS_NAME_LINES will be asked for */
+	bool no_files;   /* the caller finds the files itself */
+	const struct rs_notices *notices; /* tells of downloads */
 };
 
 /* Fails on a mistyped place, which would otherwise only show as names that are missing. */

@@ -97,6 +97,7 @@ int rs_history_init(struct rs_history *history, const struct rs_header *header,
 	for (size_t i = 0; i < header->event_count; i++) {
 		const struct perf_event_attr *attr = &header->events[i].attr;
 
+		history->monotonic |= attr->use_clockid && attr->clockid == CLOCK_MONOTONIC;
 		history->timed &= attr->sample_id_all && attr->sample_type & PERF_SAMPLE_TIME;
 	}
 	rs_buffer_put(&history->names, "[other]", sizeof("[other]"));
@@ -109,6 +110,8 @@ void rs_history_deinit(struct rs_history *history)
 	rs_map_free_pointers(&history->processes);
 	rs_map_deinit(&history->comm_by_name);
 	rs_buffer_deinit(&history->names);
+	rs_buffer_deinit(&history->jitdumps);
+	rs_map_deinit(&history->jitdump_pids);
 	rs_spaces_deinit(&history->spaces);
 	rs_catalog_destroy(history->catalog);
 }
@@ -137,6 +140,7 @@ static int add_fork(struct rs_history *history, const struct rs_task_record *tas
 	if (!(track = advance(history, &history->processes, task->pid, time)))
 		return -ENOMEM;
 	rs_spaces_freeze(&history->spaces);
+	rs_map_remove(&history->jitdump_pids, (uint32_t)task->pid);
 	track->after_fork = time + 1;
 	last_version(track)->value =
 		task->misc & PERF_RECORD_MISC_FORK_EXEC ? RS_EMPTY_SPACE : space;
@@ -154,6 +158,7 @@ static int add_comm(struct rs_history *history, const struct rs_comm_record *com
 
 		if (!process)
 			return -ENOMEM;
+		rs_map_remove(&history->jitdump_pids, (uint32_t)comm->pid);
 		process->after_exec = time + 1;
 		last_version(process)->space_before_exec = last_version(process)->value;
 		last_version(process)->value = RS_EMPTY_SPACE;
@@ -170,6 +175,80 @@ static int map(struct rs_history *history, int32_t pid, uint64_t time, uint64_t 
 	if (!process)
 		return -ENOMEM;
 	return rs_spaces_map(&history->spaces, &last_version(process)->value, start, mapping);
+}
+
+struct jitdump_cursor {
+	const struct rs_binary *binary;
+	const struct rs_jitdump *dump;
+	size_t next;
+};
+
+static int follow_jitdump(struct rs_history *history, const struct rs_binary *binary)
+{
+	const struct jitdump_cursor cursor = { binary, rs_binary_jitdump(binary), 0 };
+
+	if (!cursor.dump || !cursor.dump->count)
+		return cursor.dump ? 0 : -ENOMEM;
+	struct rs_map_entry *entry = rs_map_insert(&history->jitdump_pids, (uint32_t)binary->pid);
+
+	if (!entry)
+		return -ENOMEM;
+	if (entry->pointer != binary)
+		rs_buffer_put(&history->jitdumps, &cursor, sizeof(cursor));
+	entry->pointer = (void *)(uintptr_t)binary;
+	return rs_buffer_status(&history->jitdumps);
+}
+
+/* Maps the code that was loaded up to `time`. Gives 1 if there was any, 0 if not, or -ENOMEM. */
+static int add_jit_loads(struct rs_history *history, uint64_t time)
+{
+	struct jitdump_cursor *cursors = (struct jitdump_cursor *)history->jitdumps.data;
+	int changed = 0;
+
+	for (size_t i = history->jitdumps.size / sizeof(*cursors); i--;) {
+		struct jitdump_cursor *cursor = &cursors[i];
+
+		for (; cursor->next < cursor->dump->count; cursor->next++, changed = 1) {
+			const struct rs_jit_load *load = &cursor->dump->loads[cursor->next];
+			const uint64_t since =
+				history->monotonic && history->timed ? load->time : 0;
+			const struct rs_region region = { .end = load->address + load->size,
+							  .base = load->address - load->offset,
+							  .binary = cursor->binary };
+
+			if (since > time)
+				break;
+			if (map(history, cursor->binary->pid, since, load->address, &region))
+				return -ENOMEM;
+		}
+		if (cursor->next == cursor->dump->count)
+			*cursor = cursors[(history->jitdumps.size -= sizeof(*cursors)) /
+					  sizeof(*cursors)];
+	}
+	return changed;
+}
+
+int rs_history_finish(struct rs_history *history)
+{
+	return add_jit_loads(history, UINT64_MAX) < 0 ? -ENOMEM : 0;
+}
+
+size_t rs_history_size(const struct rs_history *history)
+{
+	return 32 * (history->spaces.node_count + history->spaces.mapping_count) +
+	       128 * (history->threads.count + history->processes.count) +
+	       1024 * rs_catalog_count(history->catalog) + history->names.size;
+}
+
+/* A runtime changes the protection of its code all the time, and each change is a new mapping. */
+static bool would_hide_jitdump(const struct rs_history *history,
+			       const struct rs_mmap_record *record)
+{
+	const uint32_t space = latest(track_of(&history->processes, record->pid)).value;
+	const struct rs_region *there = rs_spaces_find(&history->spaces, space, record->start);
+
+	return rs_map_find(&history->jitdump_pids, (uint32_t)record->pid) &&
+	       (!there || there->binary->kind != RS_BINARY_FILE);
 }
 
 static int add_mmap(struct rs_history *history, const struct rs_mmap_record *record, uint64_t time)
@@ -189,6 +268,10 @@ static int add_mmap(struct rs_history *history, const struct rs_mmap_record *rec
 		return -ENOMEM;
 	/* The kernel holds what its modules do not. Old recordings get its size wrong. */
 	if (mapping.binary->kind == RS_BINARY_KERNEL)
+		return 0;
+	if (mapping.binary->kind == RS_BINARY_JITDUMP)
+		return follow_jitdump(history, mapping.binary);
+	if (mapping.binary->kind == RS_BINARY_JIT && would_hide_jitdump(history, record))
 		return 0;
 	if (mapping.binary->kind == RS_BINARY_JIT)
 		mapping.base = 0;
@@ -219,8 +302,10 @@ int rs_history_add(struct rs_history *history, const struct rs_record *record)
 	struct rs_mmap_record mapping;
 	struct rs_ksymbol_record symbol;
 	struct rs_build_id_entry id;
-	int result;
+	int result = history->jitdumps.size ? add_jit_loads(history, time) : 0;
 
+	if (result < 0)
+		return result;
 	if (type == PERF_RECORD_FORK && !rs_task_parse(record->bytes, &task))
 		result = add_fork(history, &task, time);
 	else if (type == PERF_RECORD_COMM && !rs_comm_parse(record->bytes, &comm))
@@ -233,7 +318,7 @@ int rs_history_add(struct rs_history *history, const struct rs_record *record)
 	else if (type == RS_RECORD_BUILD_ID && !rs_build_id_parse(record->bytes, &id))
 		result = rs_catalog_note_build_id(history->catalog, &id);
 	else
-		return 0;
+		return result;
 	return result ? result : 1;
 }
 

@@ -16,7 +16,10 @@ struct rs_history {
 	struct rs_map processes; /* by pid; the kernel's is -1 */
 	struct rs_buffer names;
 	struct rs_map comm_by_name;
-	bool timed; /* task records carry their time */
+	struct rs_buffer jitdumps;  /* how far each has been applied */
+	struct rs_map jitdump_pids; /* the binary of each process that has one */
+	bool monotonic;             /* the clock is that of jitdump files */
+	bool timed;                 /* task records carry their time */
 };
 
 /* What holds for one thread from `first` to `last`, if no more is added. */
@@ -41,6 +44,12 @@ void rs_history_deinit(struct rs_history *history);
  * tasks or mappings, 0 if not, or -ENOMEM. Freeze the spaces before looking anything up.
  */
 int rs_history_add(struct rs_history *history, const struct rs_record *record);
+
+/* After the last record: adds the code that runtimes loaded later still. Gives 0 or -ENOMEM. */
+int rs_history_finish(struct rs_history *history);
+
+/* The memory that it has grown to, roughly. */
+size_t rs_history_size(const struct rs_history *history);
 
 struct rs_task_state rs_history_at(const struct rs_history *history, int32_t pid, int32_t tid,
 				   uint64_t time);

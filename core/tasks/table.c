@@ -1,7 +1,6 @@
-/*
- * Records wait until no older one can arrive, and then become lives. A seed is the lives that still
- * matter, told as records and none dated before the low watermark, and then the records that still
- * wait.
+/* Records wait until no older one can arrive, and are then applied to the thread table. A state
+ * dump describes the table's threads and spaces by records that are dated no earlier than the low
+ * watermark, and then repeats the records that still wait.
  */
 #include "core/tasks/table.h"
 
@@ -11,8 +10,10 @@
 
 /* Past this, records are applied without waiting for older ones. */
 #define MOST_WAITING_BYTES (32 * RS_MIB)
+/* With more than this, a child is worth describing through its parent. */
+#define MANY_MAPPINGS 16
 
-/* Something to be told at a time. Ties keep the order of the next two members. */
+/* Something that has a time. Ties keep the order of the next two members. */
 struct entry {
 	uint64_t time, order, index;
 	void *item;
@@ -30,10 +31,10 @@ struct rs_tasks {
 	struct entries waiting; /* of malloc'd records */
 	size_t waiting_bytes;
 	uint64_t added;
-	struct rs_thread_table lives;
+	struct rs_thread_table table;
 	/* Apart, since no record ever ends a cgroup, and they would crowd out the rest. */
 	struct rs_record_cache namespaces, cgroups, ksymbols;
-	struct rs_buffer kernel; /* mappings of its code, which every seed has */
+	struct rs_buffer kernel; /* mappings of its code, which every state dump has */
 };
 
 static bool add_entry(struct entries *entries, struct entry entry)
@@ -82,7 +83,7 @@ void rs_tasks_destroy(struct rs_tasks *tasks)
 	rs_record_cache_deinit(&tasks->cgroups);
 	rs_record_cache_deinit(&tasks->ksymbols);
 	rs_buffer_deinit(&tasks->kernel);
-	rs_thread_table_deinit(&tasks->lives);
+	rs_thread_table_deinit(&tasks->table);
 	free(tasks);
 }
 
@@ -106,7 +107,7 @@ static int apply(struct rs_tasks *tasks, void *record, uint64_t time)
 	}
 	if (header.type == PERF_RECORD_EXIT && !rs_task_parse(record, &task))
 		rs_record_cache_remove(&tasks->namespaces, (uint32_t)task.tid);
-	const int result = rs_thread_table_apply(&tasks->lives, record, time);
+	const int result = rs_thread_table_apply(&tasks->table, record, time);
 	free(record);
 	return result;
 }
@@ -132,8 +133,8 @@ int rs_tasks_advance(struct rs_tasks *tasks, uint64_t complete, uint64_t low_wat
 		memmove(waiting->list, waiting->list + done,
 			waiting->count * sizeof(*waiting->list));
 	rs_thread_table_advance(
-		&tasks->lives, complete,
-		rs_max(tasks->lives.low_watermark, rs_min(complete, low_watermark)));
+		&tasks->table, complete,
+		rs_max(tasks->table.low_watermark, rs_min(complete, low_watermark)));
 	return result;
 }
 
@@ -183,62 +184,156 @@ static bool is_wanted(const struct rs_map *pids, int32_t pid)
 	return !pids || rs_map_find(pids, (uint32_t)pid);
 }
 
-static void list_life(const struct rs_tasks *tasks, struct rs_life *life, const struct rs_map *pids,
-		      struct entries *told)
+static uint64_t start_of(const struct rs_tasks *tasks, const struct rs_task_version *version)
 {
-	const uint64_t from = rs_max(life->start, tasks->lives.low_watermark);
-
-	if (!is_wanted(pids, life->pid))
-		return;
-	if (life->kind != RS_LIFE_SPACE)
-		add_entry(told, (struct entry){ from, life->order, 0, life });
-	for (size_t i = 0; life->mappings && i < life->mappings->count; i++)
-		add_entry(told, (struct entry){ rs_max(from, life->mappings->items[i]->time),
-						life->order, i, life });
+	return rs_max(version->start, tasks->table.low_watermark);
 }
 
-static void tell(const struct rs_tasks *tasks, const struct entry *entry, struct rs_buffer *out)
+static size_t mapping_count(const struct rs_task_version *space)
 {
-	const struct rs_life *life = entry->item;
+	return space->mappings ? space->mappings->count : 0;
+}
+
+/* How many of a space's first mappings a reader gets from its parent, if it sees a plain FORK. */
+static size_t count_inherited(const struct rs_tasks *tasks, const struct rs_task_version *space,
+			      const struct rs_task_version *parent)
+{
+	const uint64_t start = start_of(tasks, space);
+	size_t count = 0;
+
+	if (!parent || (parent->end && parent->end < start))
+		return 0;
+	while (count < rs_min(mapping_count(space), mapping_count(parent)) &&
+	       space->mappings->items[count] == parent->mappings->items[count])
+		count++;
+	/* The FORK must come after those mappings of the parent, and before its others. */
+	if (count < parent->inherited ||
+	    (count < mapping_count(parent) &&
+	     rs_max(start_of(tasks, parent), parent->mappings->items[count]->time) < start))
+		return 0;
+	return count;
+}
+
+/* A space's entries have odd indexes for its mappings, and even ones for the forks of children. */
+static void list_space(const struct rs_tasks *tasks, struct rs_task_version *space,
+		       struct rs_map *listed, struct entries *entries)
+{
+	const struct rs_map_entry *parent = rs_map_find(listed, space->parent_order);
+	const uint64_t start = start_of(tasks, space);
+
+	space->inherited = count_inherited(tasks, space, parent ? parent->pointer : NULL);
+	if (space->inherited)
+		add_entry(entries, (struct entry){ start, space->parent_order - 1,
+						   2 * space->inherited, space });
+	for (size_t i = space->inherited; i < mapping_count(space); i++)
+		add_entry(entries, (struct entry){ rs_max(start, space->mappings->items[i]->time),
+						   space->order, 2 * i + 1, space });
+	struct rs_map_entry *own = rs_map_insert(listed, space->order + 1);
+
+	if (own)
+		own->pointer = space;
+	entries->failed |= !own;
+}
+
+static void collect(struct rs_task_version *version, const struct rs_map *pids, struct entries *all)
+{
+	if (is_wanted(pids, version->pid))
+		add_entry(all, (struct entry){ 0, version->order, 0, version });
+}
+
+static void collect_all(const struct rs_tasks *tasks, const struct rs_map *pids,
+			struct entries *all)
+{
+	for (struct rs_task_version *ended = tasks->table.first_ended; ended;
+	     ended = ended->next_ended)
+		collect(ended, pids, all);
+	rs_map_for_each (entry, &tasks->table.threads)
+		collect(entry->pointer, pids, all);
+	rs_map_for_each (entry, &tasks->table.spaces)
+		collect(entry->pointer, pids, all);
+	sort(all);
+}
+
+static void list_versions(const struct rs_tasks *tasks, const struct rs_map *pids,
+			  struct entries *entries)
+{
+	struct entries all = { 0 };
+	struct rs_map spaces = { 0 }; /* by their order plus one */
+
+	collect_all(tasks, pids, &all);
+	for (size_t i = 0; i < all.count; i++)
+		if (((struct rs_task_version *)all.list[i].item)->kind == RS_VERSION_SPACE)
+			list_space(tasks, all.list[i].item, &spaces, entries);
+	for (size_t i = 0; i < all.count; i++) {
+		struct rs_task_version *thread = all.list[i].item;
+
+		if (thread->kind == RS_VERSION_SPACE)
+			continue;
+		/* A fork begins a process's first thread, and its space right after it. */
+		const struct rs_map_entry *next = rs_map_find(&spaces, thread->order + 2);
+		const struct rs_task_version *space = next ? next->pointer : NULL;
+
+		thread->inherited = space && space->pid == thread->tid ? space->inherited : 0;
+		add_entry(entries,
+			  (struct entry){ start_of(tasks, thread), thread->order, 0, thread });
+	}
+	entries->failed |= all.failed;
+	rs_map_deinit(&spaces);
+	free(all.list);
+}
+
+static void put_entry(const struct rs_tasks *tasks, const struct entry *entry,
+		      struct rs_buffer *out)
+{
+	const struct rs_task_version *version = entry->item;
 	const struct rs_sample_id where = { .time = entry->time,
 					    .id = tasks->id,
 					    .stream_id = tasks->id,
-					    .pid = life->pid,
-					    .tid = life->tid };
+					    .pid = version->pid,
+					    .tid = version->tid };
 
-	if (life->kind == RS_LIFE_SPACE) {
-		struct rs_mmap_record mapping = life->mappings->items[entry->index]->record;
+	if (version->kind == RS_VERSION_SPACE && entry->index % 2 == 0) {
+		rs_fork_put(out, &tasks->attr, &where,
+			    &(struct rs_task_record){ .pid = version->pid,
+						      .parent_pid = version->parent_pid,
+						      .tid = version->pid,
+						      .parent_tid = version->parent_pid,
+						      .time = entry->time });
+		return;
+	}
+	if (version->kind == RS_VERSION_SPACE) {
+		struct rs_mmap_record mapping = version->mappings->items[entry->index / 2]->record;
 
-		mapping.pid = mapping.tid = life->pid;
+		mapping.pid = mapping.tid = version->pid;
 		rs_mmap2_put(out, &tasks->attr, &where, &mapping);
 		return;
 	}
 	/*
-	 * A leader's FORK gives the process new mappings in perf, and a thread that an earlier seed
-	 * told of would keep the old ones. So a thread whose birth is forgotten is born again.
+	 * A leader's FORK gives the process new mappings in perf, and a thread that an earlier
+	 * state dump described would keep the old ones. So every other thread gets a FORK too.
 	 */
-	const bool reborn = life->kind == RS_LIFE_RENAMED && life->tid != life->pid &&
-			    life->start <= tasks->lives.low_watermark;
+	const bool reborn = version->kind == RS_VERSION_RENAMED && version->tid != version->pid &&
+			    version->start <= tasks->table.low_watermark;
 
-	/* The child's mappings are told in full, since its parent's may not be told at all. */
-	if (life->kind == RS_LIFE_FORKED || reborn)
+	/* This FORK hands no mappings down. A space that inherits some has its own FORK. */
+	if ((version->kind == RS_VERSION_FORKED && !version->inherited) || reborn)
 		rs_fork_put(out, &tasks->attr, &where,
 			    &(struct rs_task_record){
 				    .misc = PERF_RECORD_MISC_FORK_EXEC,
-				    .pid = life->pid,
-				    .parent_pid = reborn ? life->pid : life->parent_pid,
-				    .tid = life->tid,
-				    .parent_tid = reborn ? life->pid : life->parent_tid,
+				    .pid = version->pid,
+				    .parent_pid = reborn ? version->pid : version->parent_pid,
+				    .tid = version->tid,
+				    .parent_tid = reborn ? version->pid : version->parent_tid,
 				    .time = entry->time });
-	if (*life->name)
+	if (*version->name)
 		rs_comm_put(out, &tasks->attr, &where,
-			    &(struct rs_comm_record){ .pid = life->pid,
-						      .tid = life->tid,
-						      .exec = life->kind == RS_LIFE_EXECED,
-						      .name = life->name });
+			    &(struct rs_comm_record){ .pid = version->pid,
+						      .tid = version->tid,
+						      .exec = version->kind == RS_VERSION_EXECED,
+						      .name = version->name });
 }
 
-/* A FORK that still waits is told as it is, so the reader needs the parent as well. */
+/* A FORK that hands mappings down is of no use to a reader without the parent. */
 static int add_parents(const struct rs_tasks *tasks, const struct rs_map *pids,
 		       struct rs_map *wider)
 {
@@ -255,7 +350,17 @@ static int add_parents(const struct rs_tasks *tasks, const struct rs_map *pids,
 		    !rs_map_insert(wider, (uint32_t)task.parent_pid))
 			return -ENOMEM;
 	}
-	return 0;
+	struct entries all = { 0 };
+
+	collect_all(tasks, wider, &all);
+	for (size_t i = 0; i < all.count; i++) {
+		const struct rs_task_version *space = all.list[i].item;
+
+		if (space->parent_order && mapping_count(space) > MANY_MAPPINGS)
+			all.failed |= !rs_map_insert(wider, (uint32_t)space->parent_pid);
+	}
+	free(all.list);
+	return all.failed ? -ENOMEM : 0;
 }
 
 static void put_record(struct rs_buffer *out, const void *record, const struct rs_map *pids)
@@ -269,41 +374,36 @@ static void put_record(struct rs_buffer *out, const void *record, const struct r
 		rs_buffer_put(out, record, header.size);
 }
 
-static void put_standing(struct rs_buffer *out, const struct rs_record_cache *standing,
-			 const struct rs_map *pids)
+static void put_cached(struct rs_buffer *out, const struct rs_record_cache *cache,
+		       const struct rs_map *pids)
 {
-	rs_map_for_each (entry, &standing->older)
+	rs_map_for_each (entry, &cache->older)
 		put_record(out, entry->pointer, pids);
-	rs_map_for_each (entry, &standing->newer)
+	rs_map_for_each (entry, &cache->newer)
 		put_record(out, entry->pointer, pids);
 }
 
 int rs_tasks_dump_state(struct rs_tasks *tasks, const struct rs_map *pids, struct rs_buffer *out)
 {
-	struct entries told = { 0 };
+	struct entries entries = { 0 };
 	struct rs_map wider = { 0 };
 
 	sort(&tasks->waiting);
 	if (pids) {
-		told.failed = add_parents(tasks, pids, &wider) != 0;
+		entries.failed = add_parents(tasks, pids, &wider) != 0;
 		pids = &wider;
 	}
 	rs_buffer_put(out, tasks->kernel.data, tasks->kernel.size);
-	put_standing(out, &tasks->namespaces, pids);
-	put_standing(out, &tasks->cgroups, pids);
-	put_standing(out, &tasks->ksymbols, pids);
-	for (struct rs_life *life = tasks->lives.first_ended; life; life = life->next_ended)
-		list_life(tasks, life, pids, &told);
-	rs_map_for_each (entry, &tasks->lives.threads)
-		list_life(tasks, entry->pointer, pids, &told);
-	rs_map_for_each (entry, &tasks->lives.spaces)
-		list_life(tasks, entry->pointer, pids, &told);
-	sort(&told);
-	for (size_t i = 0; i < told.count; i++)
-		tell(tasks, &told.list[i], out);
+	put_cached(out, &tasks->namespaces, pids);
+	put_cached(out, &tasks->cgroups, pids);
+	put_cached(out, &tasks->ksymbols, pids);
+	list_versions(tasks, pids, &entries);
+	sort(&entries);
+	for (size_t i = 0; i < entries.count; i++)
+		put_entry(tasks, &entries.list[i], out);
 	for (size_t i = 0; i < tasks->waiting.count; i++)
 		put_record(out, tasks->waiting.list[i].item, pids);
-	free(told.list);
+	free(entries.list);
 	rs_map_deinit(&wider);
-	return told.failed ? -ENOMEM : rs_buffer_status(out);
+	return entries.failed ? -ENOMEM : rs_buffer_status(out);
 }

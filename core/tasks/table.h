@@ -1,5 +1,5 @@
 /*
- * The task table: what a new segment or a snapshot must be told about tasks and mappings whose
+ * The task table: what a new segment or a snapshot needs to know about tasks and mappings whose
  * records went elsewhere. For one thread. Those that return int give 0 or -ENOMEM.
  */
 #ifndef RS_TASKS_TABLE_H
@@ -19,14 +19,14 @@ void rs_tasks_destroy(struct rs_tasks *tasks);
 int rs_tasks_add(struct rs_tasks *tasks, const void *records, size_t size);
 
 /*
- * Every record older than `complete` has been added, and no sample older than `low watermark` is
+ * Every record older than `complete` has been added, and no sample older than `low_watermark` is
  * still to be written: history before both can be forgotten.
  */
 int rs_tasks_advance(struct rs_tasks *tasks, uint64_t complete, uint64_t low_watermark);
 
 /*
  * Appends the records that name any sample from the low watermark on; with `pids` (a set), only for
- * those processes and the kernel. Several seeds may go into one recording.
+ * those processes and the kernel. Several state dumps may go into one recording.
  */
 int rs_tasks_dump_state(struct rs_tasks *tasks, const struct rs_map *pids, struct rs_buffer *out);
 

@@ -14,7 +14,10 @@ struct rs_sampled_binary {
 	char *file;            /* what names its samples; NULL if missing, or our own vdso */
 	char *debug_file;      /* a separate one, or NULL */
 	char *problem;         /* why it is missing, such as "not found"; NULL if it is not */
-	uint64_t samples;      /* that have it anywhere in their stack */
+	struct rs_mmap_record mapping; /* the first one, without its path */
+	bool stripped;                 /* it was found, but has no full list of symbols */
+	uint64_t samples;              /* that have it anywhere in their stack */
+	uint64_t unnamed;              /* that fell in it, where it has no symbol */
 };
 
 /* Zeroed means empty. Owns all that it points to. */

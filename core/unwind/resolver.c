@@ -1,5 +1,8 @@
 #include "core/unwind/resolver.h"
 
+/* How many words a function without rules may have pushed above its return address. */
+#define MOST_PUSHED 8
+
 struct rs_resolved_address rs_resolver_locate(const struct rs_resolver *resolver, uint32_t space,
 					      bool in_kernel, uint64_t address)
 {
@@ -16,11 +19,12 @@ struct rs_resolved_address rs_resolver_locate(const struct rs_resolver *resolver
 	};
 }
 
-void rs_resolver_name(struct rs_resolver *resolver, struct rs_resolved_address *place)
+void rs_resolver_name(struct rs_resolver *resolver, struct rs_resolved_address *resolved)
 {
-	place->function = rs_binary_function(place->binary, place->offset, resolver->naming);
-	if (!place->function) {
-		place->function = &place->binary->whole;
+	resolved->function =
+		rs_binary_function(resolved->binary, resolved->offset, resolver->naming);
+	if (!resolved->function) {
+		resolved->function = &resolved->binary->whole;
 		resolver->failed = true;
 	}
 }
@@ -34,54 +38,118 @@ static void append(struct rs_resolver *resolver, uint64_t entry)
 static const struct rs_resolved_address *find_code(struct rs_resolver *resolver, uint32_t space,
 						   uint64_t address)
 {
-	struct rs_resolved_address *place = rs_resolver_address(resolver, space, false, address);
+	struct rs_resolved_address *resolved = rs_resolver_address(resolver, space, false, address);
 
-	if (place->binary == rs_catalog_unmapped(resolver->history->catalog, false))
+	if (resolved->binary == rs_catalog_unmapped(resolver->history->catalog, false))
 		return NULL;
-	if (!place->has_rules) {
-		resolver->failed |=
-			rs_binary_unwind_rules(place->binary, place->offset, &place->rules) != 0;
-		place->has_rules = true;
-	}
-	return place;
+	if (resolved->has_rules)
+		return resolved;
+	const int result =
+		resolver->find_rules
+			? resolver->find_rules(resolver->finder_context, resolved->binary,
+					       resolved->offset, &resolved->rules)
+			: rs_binary_unwind_rules(resolved->binary, resolved->offset,
+						 &resolved->rules);
+
+	resolver->failed |= result == -ENOMEM;
+	resolved->missing = result == -ENOENT;
+	resolved->has_rules = result != -EAGAIN;
+	return resolved;
 }
 
-static bool is_trampoline(const struct rs_resolved_address *place)
+static bool is_trampoline(const struct rs_resolved_address *resolved)
 {
-	return place && place->rules && rs_unwind_rules_are_for_signal(place->rules);
+	return resolved && resolved->rules && resolved->rules->for_signal;
 }
 
-static bool step(struct rs_frame *frame, const struct rs_resolved_address *place)
+static enum rs_stack_end end_of(enum rs_step step)
 {
-	struct rs_binary_files files;
-
-	if (place->rules)
-		return rs_frame_step(frame, place->rules);
-	/* Of a binary that we lack we know nothing, and a guess would skip callers unnoticed. */
-	if (place->binary->kind == RS_BINARY_FILE &&
-	    (rs_binary_files(place->binary, &files) || files.problem))
-		return false;
-	return rs_frame_step_by_pointer(frame);
+	if (step == RS_STEP_OUTERMOST)
+		return RS_STACK_WHOLE;
+	return step == RS_STEP_PAST_DUMP ? RS_STACK_DUMP_TOO_SHORT : RS_STACK_NO_UNWIND_DATA;
 }
 
 /*
  * A return address may lie past its function's end, so a caller is given as the byte before it,
  * as perf does. Readers take one more off. Where no call was made, one is added for them to take.
  */
-static void unwind(struct rs_resolver *resolver, uint32_t space, struct rs_frame *frame)
+static const struct rs_resolved_address *add_caller(struct rs_resolver *resolver, uint32_t space,
+						    const struct rs_frame *frame, bool interrupted)
 {
-	const struct rs_resolved_address *place = find_code(resolver, space, frame->pc);
+	const struct rs_resolved_address *code =
+		find_code(resolver, space, frame->pc - !interrupted);
+
+	if (code)
+		append(resolver,
+		       interrupted || is_trampoline(code) ? frame->pc + 1 : frame->pc - 1);
+	return code;
+}
+
+/* Adds callers up to the chain's entry `limit`. Without `guess`, only by rules. */
+static enum rs_stack_end climb(struct rs_resolver *resolver, uint32_t space, struct rs_frame *frame,
+			       const struct rs_resolved_address *code, size_t limit, bool guess)
+{
+	while (code && resolver->chain_length < limit) {
+		if (!code->has_rules)
+			return RS_STACK_NO_TIME;
+		/* Of a binary that we lack we know nothing, and a guess would skip callers
+		 * unnoticed. */
+		if (code->missing)
+			return RS_STACK_BINARY_MISSING;
+		if (!code->rules && !guess)
+			break;
+		const enum rs_step step = code->rules ? rs_frame_step(frame, code->rules)
+						      : rs_frame_step_by_pointer(frame);
+
+		if (step != RS_STEP_DONE)
+			return end_of(step);
+		code = add_caller(resolver, space, frame, is_trampoline(code));
+	}
+	return resolver->chain_length < limit ? RS_STACK_NO_UNWIND_DATA : RS_STACK_DUMP_TOO_SHORT;
+}
+
+/*
+ * Assembly often has neither rules nor a frame. A word near the top of the stack is taken for its
+ * return address only if rules lead from there to the outermost frame, or on through several.
+ */
+static bool climb_from_assembly(struct rs_resolver *resolver, uint32_t space,
+				const struct rs_frame *leaf, size_t limit, enum rs_stack_end *end)
+{
+	const size_t start = resolver->chain_length;
+
+	for (size_t words = 0; words <= MOST_PUSHED; words++) {
+		struct rs_frame frame = *leaf;
+
+		if (rs_frame_step_frameless(&frame, words) != RS_STEP_DONE)
+			continue;
+		*end = climb(resolver, space, &frame, add_caller(resolver, space, &frame, false),
+			     limit, false);
+		if (*end == RS_STACK_NO_TIME)
+			resolver->chain_length = start;
+		if (*end == RS_STACK_NO_TIME ||
+		    (*end == RS_STACK_WHOLE && resolver->chain_length > start + 1) ||
+		    (*end == RS_STACK_DUMP_TOO_SHORT && resolver->chain_length > start + 3))
+			return true;
+		resolver->chain_length = start;
+	}
+	return false;
+}
+
+static enum rs_stack_end unwind(struct rs_resolver *resolver, uint32_t space,
+				struct rs_frame *frame)
+{
+	const size_t limit = resolver->chain_length + RS_UNWOUND_MOST;
+	const struct rs_resolved_address *code = find_code(resolver, space, frame->pc);
+	enum rs_stack_end end;
 
 	append(resolver, PERF_CONTEXT_USER);
 	append(resolver, frame->pc);
-	for (size_t count = 2; place && count < RS_UNWOUND_MOST && step(frame, place); count++) {
-		const bool interrupted = is_trampoline(place);
-
-		if (!(place = find_code(resolver, space, frame->pc - !interrupted)))
-			break;
-		append(resolver,
-		       interrupted || is_trampoline(place) ? frame->pc + 1 : frame->pc - 1);
-	}
+	if (code && code->has_rules && !code->rules && !code->missing &&
+	    code->binary->kind == RS_BINARY_FILE &&
+	    climb_from_assembly(resolver, space, frame, limit, &end))
+		return end;
+	/* The guesses may have taken the leaf's place in the cache. */
+	return climb(resolver, space, frame, find_code(resolver, space, frame->pc), limit, true);
 }
 
 /* --call-graph lbr records the calls that have not returned, the latest first. */
@@ -107,7 +175,40 @@ static size_t user_part_of(const struct rs_resolver *resolver)
 	return at;
 }
 
-void rs_resolver_chain(struct rs_resolver *resolver, const struct rs_task_state *task,
+/* On Arm, a leaf that has made no frame has its caller only in the link register. */
+static void insert_link_register(struct rs_resolver *resolver, uint32_t space,
+				 const struct perf_event_attr *attr, const struct rs_sample *sample)
+{
+	const size_t leaf = user_part_of(resolver) + 1;
+	uint64_t *chain = resolver->chain, caller;
+
+	if (leaf >= resolver->chain_length)
+		return;
+	const struct rs_resolved_address *code = find_code(resolver, space, chain[leaf]);
+
+	if (!code || !code->rules ||
+	    !rs_frame_link_register(rs_catalog_architecture(resolver->history->catalog), attr,
+				    sample, code->rules, &caller))
+		return;
+	memmove(&chain[leaf + 2], &chain[leaf + 1],
+		(resolver->chain_length++ - leaf - 1) * sizeof(*chain));
+	chain[leaf + 1] = caller;
+}
+
+/* Such a chain ends with a mark and a cookie, in the place of its user part. */
+static void append_deferred(struct rs_resolver *resolver)
+{
+	const size_t count = rs_min(resolver->deferred.size / sizeof(uint64_t), RS_UNWOUND_MOST);
+
+	resolver->chain_length -= 2;
+	append(resolver, PERF_CONTEXT_USER);
+	if (count)
+		memcpy(&resolver->chain[resolver->chain_length], resolver->deferred.data,
+		       count * sizeof(uint64_t));
+	resolver->chain_length += count;
+}
+
+bool rs_resolver_chain(struct rs_resolver *resolver, const struct rs_task_state *task,
 		       const struct perf_event_attr *attr, const struct rs_sample *sample)
 {
 	const struct rs_architecture *architecture =
@@ -120,7 +221,20 @@ void rs_resolver_chain(struct rs_resolver *resolver, const struct rs_task_state 
 	if (sample->user_stack.size && architecture &&
 	    rs_frame_init(&frame, architecture, attr, sample)) {
 		resolver->chain_length = user_part_of(resolver);
-		unwind(resolver, task->space, &frame);
+		/* Until execve() returns, the user registers are still the old program's. */
+		const bool in_exec =
+			task->space_before_exec && !find_code(resolver, task->space, frame.pc);
+		const enum rs_stack_end end =
+			unwind(resolver, in_exec ? task->space_before_exec : task->space, &frame);
+
+		resolver->stacks.of[end]++;
+		return end != RS_STACK_NO_TIME;
+	}
+	if (rs_chain_is_deferred(sample->callchain, NULL)) {
+		append_deferred(resolver);
+	} else if (sample->user_regs.size && architecture &&
+		   rs_architecture_has_link_register(architecture)) {
+		insert_link_register(resolver, task->space, attr, sample);
 	} else if (sample->branches.size &&
 		   attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) {
 		/* The chain's first user address is exact, unlike the last call's target. */
@@ -133,6 +247,7 @@ void rs_resolver_chain(struct rs_resolver *resolver, const struct rs_task_state 
 		if (exact)
 			resolver->chain[user + 1] = exact;
 	}
+	return true;
 }
 
 static size_t push(struct rs_resolver *resolver, size_t depth, const struct rs_function *function)

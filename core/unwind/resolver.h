@@ -2,6 +2,7 @@
 #ifndef RS_UNWIND_RESOLVER_H
 #define RS_UNWIND_RESOLVER_H
 
+#include "core/format/metadata.h"
 #include "core/tasks/history.h"
 
 #define RS_TASK_CACHE 512
@@ -18,23 +19,32 @@ struct rs_resolved_address {
 	uint32_t space;
 	bool in_kernel;
 	bool has_rules;
+	bool missing;                   /* its binary, so nothing is known of its rules */
 	const struct rs_binary *binary; /* NULL in an unused entry */
 	uint64_t offset;
 	const struct rs_function *function; /* NULL until it is asked for */
 	const struct rs_unwind_rules *rules;
 };
 
+/* As rs_binary_unwind_rules(), but may also give -EAGAIN: the rules are not to be had yet. */
+typedef int rs_rule_finder(void *context, const struct rs_binary *binary, uint64_t offset,
+			   const struct rs_unwind_rules **rules);
+
 /* Zero it, and set the first two fields. */
 struct rs_resolver {
 	const struct rs_history *history;
-	unsigned int naming; /* enum rs_naming */
-	bool failed;         /* for good, once memory has run out */
-	uint32_t generation; /* of the history: add one when it changes */
+	unsigned int naming;        /* enum rs_naming */
+	rs_rule_finder *find_rules; /* or NULL, for the catalog's own */
+	void *finder_context;
+	struct rs_stack_counts stacks; /* how the dumps so far have ended */
+	struct rs_bytes deferred;      /* the user part of the next chain, if that came later */
+	bool failed;                   /* for good, once memory has run out */
+	uint32_t generation;           /* of the history: add one when it changes */
 	struct {
 		struct rs_task_state state;
 		uint32_t after_generation;
 	} tasks[RS_TASK_CACHE];
-	struct rs_resolved_address places[1 << RS_ADDRESS_CACHE_BITS];
+	struct rs_resolved_address addresses[1 << RS_ADDRESS_CACHE_BITS];
 	uint64_t chain[RS_CHAIN_MOST];
 	size_t chain_length;
 	const struct rs_function *stack[RS_STACK_MOST];
@@ -58,19 +68,20 @@ static inline const struct rs_task_state *rs_resolver_task(struct rs_resolver *r
 /* The slow halves of the two calls below. */
 struct rs_resolved_address rs_resolver_locate(const struct rs_resolver *resolver, uint32_t space,
 					      bool in_kernel, uint64_t address);
-void rs_resolver_name(struct rs_resolver *resolver, struct rs_resolved_address *place);
+void rs_resolver_name(struct rs_resolver *resolver, struct rs_resolved_address *resolved);
 
 /* Valid until the next call. */
 static inline struct rs_resolved_address *
 rs_resolver_address(struct rs_resolver *resolver, uint32_t space, bool in_kernel, uint64_t address)
 {
 	const uint64_t hash = (address + ((uint64_t)space << 24)) * UINT64_C(0x9e3779b97f4a7c15);
-	struct rs_resolved_address *place = &resolver->places[hash >> (64 - RS_ADDRESS_CACHE_BITS)];
+	struct rs_resolved_address *resolved =
+		&resolver->addresses[hash >> (64 - RS_ADDRESS_CACHE_BITS)];
 
-	if (place->address != address || place->space != space || place->in_kernel != in_kernel ||
-	    !place->binary)
-		*place = rs_resolver_locate(resolver, space, in_kernel, address);
-	return place;
+	if (resolved->address != address || resolved->space != space ||
+	    resolved->in_kernel != in_kernel || !resolved->binary)
+		*resolved = rs_resolver_locate(resolver, space, in_kernel, address);
+	return resolved;
 }
 
 /* `mode` is a record's CPU mode. A guest's addresses are in no space that we know. */
@@ -80,16 +91,19 @@ static inline const struct rs_function *rs_resolver_function(struct rs_resolver 
 {
 	const bool in_kernel = mode == PERF_RECORD_MISC_KERNEL;
 	const uint32_t user_space = mode <= PERF_RECORD_MISC_USER ? task->space : RS_EMPTY_SPACE;
-	struct rs_resolved_address *place = rs_resolver_address(
+	struct rs_resolved_address *resolved = rs_resolver_address(
 		resolver, in_kernel ? task->kernel_space : user_space, in_kernel, address);
 
-	if (!place->function)
-		rs_resolver_name(resolver, place);
-	return place->function;
+	if (!resolved->function)
+		rs_resolver_name(resolver, resolved);
+	return resolved->function;
 }
 
-/* Fills `chain` as PERF_SAMPLE_CALLCHAIN would, unwinding a stack dump if there is one. */
-void rs_resolver_chain(struct rs_resolver *resolver, const struct rs_task_state *task,
+/*
+ * Fills `chain` as PERF_SAMPLE_CALLCHAIN would, unwinding a stack dump if there is one. Gives false
+ * if that ended for want of rules that are not to be had yet, and counts it as RS_STACK_NO_TIME.
+ */
+bool rs_resolver_chain(struct rs_resolver *resolver, const struct rs_task_state *task,
 		       const struct perf_event_attr *attr, const struct rs_sample *sample);
 
 /* Fills `stack`, innermost first and inlines included, and gives its depth, which is never 0. */

@@ -20,8 +20,10 @@ void rs_usage_deinit(struct rs_usage *usage)
 void rs_usage_merge(struct rs_usage *into, const struct rs_usage *from)
 {
 	into->samples += from->samples;
-	for (size_t i = 0; i < from->count; i++)
+	for (size_t i = 0; i < from->count; i++) {
 		into->binaries[i].samples += from->binaries[i].samples;
+		into->binaries[i].unnamed += from->binaries[i].unnamed;
+	}
 }
 
 static bool copy_text(char **to, const char *text)
@@ -30,14 +32,20 @@ static bool copy_text(char **to, const char *text)
 }
 
 static int describe(struct rs_sampled_binary *item, const struct rs_binary *binary,
-		    uint64_t samples)
+		    const struct rs_binary_usage *usage)
 {
 	struct rs_binary_files files;
 
 	if (rs_binary_files(binary, &files))
 		return -ENOMEM;
 	*item = (struct rs_sampled_binary){
-		.kind = binary->kind, .pid = binary->pid, .id = files.id, .samples = samples
+		.kind = binary->kind,
+		.pid = binary->pid,
+		.id = files.id,
+		.mapping = binary->mapping,
+		.stripped = files.stripped,
+		.samples = usage->samples,
+		.unnamed = usage->unnamed,
 	};
 	const bool copied = copy_text(&item->path, binary->path) &&
 			    copy_text(&item->file, files.file) &&
@@ -67,7 +75,7 @@ int rs_usage_list(const struct rs_usage *usage, const struct rs_catalog *catalog
 	for (size_t i = 0; i < usage->count; i++) {
 		if (usage->binaries[i].samples &&
 		    describe(&list->items[list->count++], rs_catalog_binary(catalog, i),
-			     usage->binaries[i].samples)) {
+			     &usage->binaries[i])) {
 			rs_sampled_binaries_deinit(list);
 			return -ENOMEM;
 		}

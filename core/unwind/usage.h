@@ -7,6 +7,7 @@
 
 struct rs_binary_usage {
 	uint64_t samples;
+	uint64_t unnamed;
 	uint64_t last_sample;
 };
 

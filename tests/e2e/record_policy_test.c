@@ -248,9 +248,10 @@ Test(record_policy, a_pipe_feeds_perf_and_our_reader_without_the_workloads_outpu
 
 Test(record_policy, a_slow_reader_causes_counted_loss)
 {
-	sh_ok(NUMBERED_SHELL RECORD_NUMBERED "-m 64K -o /dev/stdout -- sh -c 'numbered -t 2 -n "
-					     "50000; touch ended' | { until_true 'test -e "
-					     "ended'; cat > stream; }");
+	sh_ok(NUMBERED_SHELL RECORD_NUMBERED
+	      "--io=zero-copy -m 64K -o /dev/stdout -- sh -c 'numbered -t 2 -n "
+	      "50000; touch ended' | { until_true 'test -e "
+	      "ended'; cat > stream; }");
 	const uint64_t kept = perf_finds("stream", "some", 2, 50000);
 
 	cr_assert_lt(kept, 10000);

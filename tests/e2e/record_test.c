@@ -19,9 +19,22 @@ static void check_path(const char *options, const char *io)
 	}
 }
 
-Test(record, zero_copy_is_the_default_and_keeps_each_event_once)
+Test(record, zero_copy_keeps_each_event_once)
 {
-	check_path("", "zero-copy");
+	check_path("--io=zero-copy", "zero-copy");
+}
+
+Test(record, the_default_stays_zero_copy_at_an_ordinary_rate)
+{
+	sh_ok("ringspool record -e cpu-clock -F 999 -g --summary summary.json --duration 1.5s -- "
+	      "sh -c 'while :; do :; done'");
+	cr_assert_str_eq(json_string_at(summary_read(), "/io"), "zero-copy");
+	cr_assert_gt(json_number_at(summary_read(), "/samples"), 100);
+}
+
+Test(record, the_default_steps_up_at_a_high_rate_and_keeps_each_event_once)
+{
+	check_path("", "staged");
 }
 
 Test(record, staged_keeps_each_event_once)
@@ -145,7 +158,9 @@ Test(record, a_terminal_shows_a_live_line_and_a_pipe_does_not)
 {
 	const char *command = "ringspool record -e cpu-clock --duration 1.3s -- sleep 10";
 
-	assert_contains(sh_ok("TERM=xterm script -qec '%s' /dev/null", command).out, "/s  ");
+	assert_contains(sh_ok("TERM=xterm script -qec '%s > out' /dev/null", command).out, "/s  ");
+	/* Here the command prints to the terminal, and its output would run into the line. */
+	assert_lacks(sh_ok("TERM=xterm script -qec '%s' /dev/null", command).out, "/s  ");
 	assert_lacks(sh_ok("%s", command).err, "\r");
 }
 

@@ -235,8 +235,8 @@ Test(symbol_limits, a_jit_past_the_limit_is_said_once)
 	cr_assert_eq(rs_store_index_init(
 			     &shelf, &(struct rs_symbol_store_config){ .notices = &notices }, here),
 		     0);
-	rs_jits_follow(&jits, &shelf, 77);
-	rs_jits_follow(&jits, &shelf, 78);
+	rs_jits_follow(&jits, &shelf, &(struct rs_mmap_record){ .pid = 77, .path = "//anon" });
+	rs_jits_follow(&jits, &shelf, &(struct rs_mmap_record){ .pid = 78, .path = "//anon" });
 	rs_store_index_deinit(&shelf);
 	cr_assert_gt(said.size, 0);
 	assert_contains((char *)said.data, "JIT maps of pid 77");
@@ -294,7 +294,7 @@ Test(symbol_limits, a_hung_mount_keeps_neither_seal_nor_destroy_waiting)
 					    here, &store, NULL),
 		     0);
 	rs_symbol_store_note(store, record.data, record.size);
-	rs_symbol_store_seal(store, here, true, &header);
+	rs_symbol_store_seal(store, true, &header);
 	rs_symbol_store_destroy(store);
 	close(fuse);
 	umount2("hung", MNT_DETACH);
