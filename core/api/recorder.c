@@ -10,7 +10,9 @@
 #include <ringspool/recorder.h>
 #include <semaphore.h>
 
-#define KNOWN_FLAGS (RINGSPOOL_START_DISABLED | RINGSPOOL_OVERWRITE | RINGSPOOL_NO_COMPRESSION)
+#define KNOWN_FLAGS                                                                                \
+	(RINGSPOOL_START_DISABLED | RINGSPOOL_OVERWRITE | RINGSPOOL_NO_COMPRESSION |               \
+	 RINGSPOOL_UNWIND)
 
 struct ringspool_recorder {
 	struct rs_record_config config;
@@ -67,8 +69,10 @@ static int set_events(struct ringspool_recorder *made,
 	sampling->frequency = options->frequency;
 	sampling->period = options->period;
 	sampling->overwrite = options->flags & RINGSPOOL_OVERWRITE;
-	if (options->call_graph)
-		result = rs_parse_call_graph(options->call_graph, &sampling->call_graph, error);
+	made->config.unwind = options->flags & RINGSPOOL_UNWIND;
+	if (options->call_graph || made->config.unwind)
+		result = rs_parse_call_graph(options->call_graph ?: RS_UNWIND_CALL_GRAPH,
+					     &sampling->call_graph, error);
 	if (!result && options->events)
 		result = rs_events_parse(&made->events, options->events, false, error);
 	return result;

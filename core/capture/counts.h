@@ -2,7 +2,7 @@
 #ifndef RS_CAPTURE_COUNTS_H
 #define RS_CAPTURE_COUNTS_H
 
-#include "core/base/common.h"
+#include "core/format/metadata.h"
 
 struct rs_counts {
 	uint64_t samples;           /* written */
@@ -15,6 +15,7 @@ struct rs_counts {
 	uint64_t wakeups;
 	uint64_t throttles;      /* how often the kernel paused an event that sampled too fast */
 	uint64_t throttled_time; /* nanoseconds, over all CPUs */
+	struct rs_stack_counts stacks;
 };
 
 static inline void rs_counts_add(struct rs_counts *sum, const struct rs_counts *counts)
@@ -28,6 +29,7 @@ static inline void rs_counts_add(struct rs_counts *sum, const struct rs_counts *
 	sum->writes += counts->writes;
 	sum->wakeups += counts->wakeups;
 	sum->throttles += counts->throttles;
+	rs_stack_counts_add(&sum->stacks, &counts->stacks);
 	sum->throttled_time += counts->throttled_time;
 }
 

@@ -9,10 +9,12 @@
 #define RECORD_ROOM (RS_RECORD_MAX + 1)
 
 struct rs_encoder {
-	struct rs_compressor *compressor;
-	const struct rs_header *header; /* NULL if no event dumps stacks */
-	const struct rs_ring *marked;   /* whose span the chunk's end is in */
-	bool frame_open;
+	struct rs_compressor *compressor;  /* or NULL */
+	struct rs_unwind_client *unwinder; /* or NULL */
+	const struct rs_header *header;    /* NULL if no event dumps stacks */
+	const struct rs_ring *marked;      /* whose span the chunk's end is in */
+	size_t mark_at;                    /* where that span's mark is */
+	bool frame_open, waiting;
 	size_t used;
 	uint64_t samples;
 	/* The last record is trimmed into place before it is known to fit. */
@@ -20,12 +22,14 @@ struct rs_encoder {
 	_Alignas(8) uint8_t unwrapped[RECORD_ROOM];
 };
 
-struct rs_encoder *rs_encoder_create(int level, const struct rs_header *header)
+struct rs_encoder *rs_encoder_create(int level, const struct rs_header *header,
+				     struct rs_live_unwinder *unwinder)
 {
 	struct rs_encoder *encoder = calloc(1, sizeof(*encoder));
 
-	if (!encoder || !(encoder->compressor = rs_compressor_create(level))) {
-		free(encoder);
+	if (!encoder || (level && !(encoder->compressor = rs_compressor_create(level))) ||
+	    (unwinder && !(encoder->unwinder = rs_unwind_client_create(unwinder)))) {
+		rs_encoder_destroy(encoder);
 		return NULL;
 	}
 	for (size_t i = 0; i < header->event_count; i++)
@@ -36,8 +40,10 @@ struct rs_encoder *rs_encoder_create(int level, const struct rs_header *header)
 
 void rs_encoder_destroy(struct rs_encoder *encoder)
 {
-	if (encoder)
-		rs_compressor_destroy(encoder->compressor);
+	if (!encoder)
+		return;
+	rs_compressor_destroy(encoder->compressor);
+	rs_unwind_client_destroy(encoder->unwinder);
 	free(encoder);
 }
 
@@ -47,8 +53,16 @@ static void put_mark(struct rs_encoder *encoder, struct rs_mark mark)
 	encoder->used += sizeof(mark);
 }
 
-/* Copies the ring's next record to `to`, trimmed, without claiming it. */
-static size_t trim_next(struct rs_encoder *encoder, const struct rs_ring *ring, uint8_t *to)
+/* To wait any longer would cost whole samples. */
+static bool must_hurry(const struct rs_ring *ring)
+{
+	return ring->kind == RS_RING_SAMPLES && ring->backlog_full &&
+	       rs_ring_head(ring) - ring->page->data_tail > ring->size / 2;
+}
+
+/* Copies the ring's next record to `to`, without claiming it. Gives 0 if it has to wait. */
+static size_t encode_next(struct rs_encoder *encoder, const struct rs_ring *ring, uint8_t *to,
+			  struct rs_stack_counts *stacks)
 {
 	const struct perf_event_header *record = rs_ring_header(ring, ring->claimed);
 	const size_t size = record->size;
@@ -61,6 +75,9 @@ static size_t trim_next(struct rs_encoder *encoder, const struct rs_ring *ring, 
 	}
 	if (record->type == PERF_RECORD_SAMPLE && encoder->header)
 		event = rs_header_event_of(encoder->header, record);
+	if (event && encoder->unwinder && event->attr.sample_type & PERF_SAMPLE_STACK_USER)
+		return rs_unwind_client_rewrite(encoder->unwinder, &event->attr, record,
+						must_hurry(ring), to, stacks);
 	if (event)
 		return rs_sample_trim(&event->attr, record, to);
 	memcpy(to, record, size);
@@ -86,11 +103,14 @@ static size_t fill(struct rs_encoder *encoder, struct rs_ring *ring, size_t most
 
 		if (size > end - ring->claimed)
 			break;
-		const size_t trimmed = trim_next(encoder, ring, encoder->chunk + at);
+		struct rs_stack_counts stacks = { 0 };
+		const size_t encoded = encode_next(encoder, ring, encoder->chunk + at, &stacks);
 
-		if (at + trimmed > CHUNK_SIZE && !first)
+		encoder->waiting = !encoded;
+		if (!encoded || (at + encoded > CHUNK_SIZE && !first))
 			break;
-		at += trimmed;
+		at += encoded;
+		rs_stack_counts_add(&ring->stacks, &stacks);
 		encoder->samples += rs_ring_claim(ring, size).samples;
 	}
 	return at;
@@ -100,16 +120,34 @@ bool rs_encoder_take(struct rs_encoder *encoder, struct rs_ring *ring, size_t mo
 {
 	const bool new_span = encoder->marked != ring;
 	const size_t start = encoder->used + (new_span ? sizeof(struct rs_mark) : 0);
+	encoder->waiting = false;
+	if (encoder->unwinder)
+		rs_unwind_client_begin(encoder->unwinder);
 	const size_t end = fill(encoder, ring, most, start);
 
+	if (encoder->unwinder)
+		rs_unwind_client_end(encoder->unwinder);
 	if (end == start)
 		return false;
-	if (new_span)
+	if (new_span) {
+		encoder->mark_at = encoder->used;
 		put_mark(encoder, rs_span_mark(ring, 0));
+	}
+	/* Where records are not compressed, a reader can jump over a span by its size. */
+	if (!encoder->compressor) {
+		encoder->used = encoder->mark_at;
+		put_mark(encoder,
+			 rs_span_mark(ring, end - encoder->mark_at - sizeof(struct rs_mark)));
+	}
 	encoder->marked = ring;
 	encoder->used = end;
 	rs_ring_release(ring, ring->claimed);
 	return true;
+}
+
+bool rs_encoder_is_waiting(const struct rs_encoder *encoder)
+{
+	return encoder->waiting;
 }
 
 void rs_encoder_end_pass(struct rs_encoder *encoder)
@@ -135,7 +173,11 @@ struct rs_encoded rs_encoder_emit(struct rs_encoder *encoder, bool end_frame, ui
 	/* perf stops at a compressed record that yields nothing. */
 	if (!encoder->used)
 		rs_padding_fill(encoder->chunk, encoder->used = sizeof(struct perf_event_header));
-	for (size_t done = 0; done < encoder->used && !encoded.error;) {
+	if (!encoder->compressor) {
+		memcpy(to, encoder->chunk, encoded.size = encoder->used);
+		end_frame = true;
+	}
+	for (size_t done = 0; encoder->compressor && done < encoder->used && !encoded.error;) {
 		const size_t piece = rs_min(encoder->used - done, RS_COMPRESS_INPUT_MAX);
 		const bool last = done + piece == encoder->used;
 		const ssize_t size =
@@ -156,7 +198,8 @@ struct rs_encoded rs_encoder_emit(struct rs_encoder *encoder, bool end_frame, ui
 
 void rs_encoder_restart(struct rs_encoder *encoder)
 {
-	rs_compressor_reset(encoder->compressor);
+	if (encoder->compressor)
+		rs_compressor_reset(encoder->compressor);
 	encoder->frame_open = false;
 	encoder->marked = NULL;
 }

@@ -49,7 +49,7 @@ static bool add_chunk(struct rs_ring *ring, uint64_t start)
 {
 	struct rs_chunk *chunk = rs_chunk_get(ring->chunks);
 
-	if (!chunk)
+	if ((ring->backlog_full = !chunk))
 		return false;
 	*chunk = (struct rs_chunk){ .start = start, .end = start };
 	*(ring->last ? &ring->last->next : &ring->first) = chunk;

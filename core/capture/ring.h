@@ -9,6 +9,7 @@
 #define RS_CAPTURE_RING_H
 
 #include "core/backlog/backlog.h"
+#include "core/format/metadata.h"
 #include "core/format/throttling.h"
 #include "core/source/source.h"
 
@@ -27,13 +28,15 @@ struct rs_ring {
 	uint64_t spilled; /* the kernel's ring no longer has what lies before this */
 	struct rs_chunk *first, *last;
 	struct rs_chunk_pool *chunks; /* where they came from */
+	bool backlog_full;            /* at the last spill */
 
 	/* What the claimed records say. */
 	size_t time_offset; /* of the time in a sample, or 0 if samples differ in that */
 	struct rs_time_bounds times;
 	struct rs_throttling throttling;
-	uint64_t lost;    /* by LOST records */
-	uint64_t dropped; /* samples that were claimed and then not written */
+	struct rs_stack_counts stacks; /* of the samples that were unwound */
+	uint64_t lost;                 /* by LOST records */
+	uint64_t dropped;              /* samples that were claimed and then not written */
 };
 
 /* Whole records of one ring. */

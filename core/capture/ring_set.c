@@ -134,6 +134,8 @@ static bool post_ring(struct rs_worker *worker, struct rs_ring *ring, uint64_t h
 					.worker = worker->index,
 					.size = size };
 	rs_ring_copy(ring, ring->claimed, size, message->records);
+	if (worker->setup->staging.unwinder)
+		rs_live_unwinder_add(worker->setup->staging.unwinder, message->records, size);
 	worker->task_backlog += size;
 	rs_queue_post(worker->setup->queue, message);
 	skip(ring, head, &none);
@@ -248,6 +250,7 @@ void rs_ring_set_report(struct rs_ring_set *ring_set, struct rs_worker_report *r
 			continue;
 		report->counts.bytes_read += ring->claimed;
 		report->counts.dropped_samples += ring->dropped;
+		rs_stack_counts_add(&report->counts.stacks, &ring->stacks);
 		report->counts.throttles += ring->throttling.count;
 		report->counts.throttled_time += ring->throttling.time;
 		if (ring->kind == RS_RING_TASKS)

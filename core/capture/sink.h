@@ -3,6 +3,7 @@
 #define RS_CAPTURE_SINK_H
 
 #include "core/capture/writer.h"
+#include "core/unwind/live.h"
 
 enum rs_take {
 	RS_TAKE_SOME,     /* at least one record */
@@ -40,9 +41,10 @@ struct rs_sink {
 
 struct rs_staging {
 	size_t buffer_size;
-	int compression_level;          /* 0 for none */
-	bool whole_frames;              /* each write stands alone, as a shared stream needs */
-	const struct rs_header *header; /* for trimming stack dumps */
+	int compression_level;             /* 0 for none */
+	bool whole_frames;                 /* each write stands alone, as a shared stream needs */
+	const struct rs_header *header;    /* for trimming stack dumps */
+	struct rs_live_unwinder *unwinder; /* or NULL */
 };
 
 /* Each gives NULL when out of memory. */

@@ -146,6 +146,8 @@ static enum rs_take encode_take(struct staged_sink *self, struct rs_ring *ring)
 
 		if (most && rs_encoder_take(self->encoder, ring, most))
 			return RS_TAKE_SOME;
+		if (most && rs_encoder_is_waiting(self->encoder))
+			return RS_TAKE_WAITING;
 		if (!rs_encoder_pending(self->encoder))
 			return RS_TAKE_NO_QUOTA;
 		emit(self, false);
@@ -230,7 +232,7 @@ bool rs_staged_sink_compress(struct rs_sink *sink, bool on)
 	if (on && self->staging->whole_frames && !self->announced && !announce_compression(self))
 		return false;
 	if (on)
-		return (self->encoder = rs_encoder_create(1, self->staging->header)) != NULL;
+		return (self->encoder = rs_encoder_create(1, self->staging->header, NULL)) != NULL;
 	/* Plain records may follow only where a zstd frame has ended. */
 	if (rs_encoder_pending(self->encoder) || rs_encoder_frame_open(self->encoder)) {
 		if (rs_writer_reserve(sink->writer, chunk_cost(self)) < chunk_cost(self) ||
@@ -277,8 +279,9 @@ struct rs_sink *rs_staged_sink_create(struct rs_writer *writer, const struct rs_
 		.buffer_size = staging->buffer_size,
 	};
 	if (!map_buffers(self) ||
-	    (staging->compression_level &&
-	     !(self->encoder = rs_encoder_create(staging->compression_level, staging->header)))) {
+	    ((staging->compression_level || staging->unwinder) &&
+	     !(self->encoder = rs_encoder_create(staging->compression_level, staging->header,
+						 staging->unwinder)))) {
 		staged_destroy(&self->base);
 		return NULL;
 	}

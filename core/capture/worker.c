@@ -79,6 +79,9 @@ static void post_report(struct state *self)
 	*message = (struct rs_message){ .kind = RS_MESSAGE_REPORT,
 					.worker = self->shared->index,
 					.report = make_report(self) };
+	if (self->shared->setup->staging.unwinder)
+		rs_live_unwinder_advance(self->shared->setup->staging.unwinder, self->shared->index,
+					 message->report.low_watermark);
 	rs_queue_post(self->shared->setup->queue, message);
 }
 
@@ -342,6 +345,8 @@ static uint64_t work(struct state *self)
 
 	if (self->pipeline.sink && !stopping)
 		drain(self);
+	else if (self->pipeline.sink && self->ring_set.tasks_woke)
+		rs_ring_set_post_tasks(&self->ring_set, true);
 	if (self->step == STEP_WRITING)
 		end_writing(self);
 	return rs_min(self->pipeline.sink && !stopping ? idle_time(self) : UINT64_MAX,

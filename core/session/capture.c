@@ -36,6 +36,9 @@ int rs_capture_configure(struct rs_capture *capture, struct ringspool_error *err
 	if (config->io == RS_IO_ZERO_COPY && config->compression_level)
 		return rs_refuse(error, "--io=zero-copy writes the rings as they are, so it cannot "
 					"compress. Use --io=staged with -z, or leave out --io.");
+	if (config->io == RS_IO_ZERO_COPY && config->unwind)
+		return rs_refuse(error, "--io=zero-copy writes the rings as they are, so it cannot "
+					"unwind. Leave out --io.");
 	if (!config->make_source &&
 	    !(result = rs_target_scope(&config->target, config->command != NULL,
 				       config->start_disabled, &capture->scope, error)))
@@ -128,8 +131,8 @@ static int open_kernel_source(struct rs_capture *capture, const struct rs_output
 		.ring_size = config->ring_size,
 		.most_watermark = limit ? rs_max(limit / 8 / workers, 4 * RS_KIB) : 0,
 		/* Under a cap, task records that waited in their ring would find no room left. */
-		.tasks_can_wait =
-			!budget->cap && (config->symbols == RS_SYMBOLS_NONE || !output->list),
+		.tasks_can_wait = !budget->cap && !config->unwind &&
+				  (config->symbols == RS_SYMBOLS_NONE || !output->list),
 		.notices = &config->notices,
 	};
 
@@ -217,6 +220,26 @@ static void share_out_memory(struct rs_capture *capture)
 		RS_MOST_STAGED_BUFFER);
 }
 
+static int start_unwinder(struct rs_capture *capture, struct ringspool_error *error)
+{
+	struct rs_header *written = &capture->written_header;
+	const struct rs_live_unwinder_setup setup = { .header = &capture->header,
+						      .dummy = capture->dummy,
+						      .source = capture->source,
+						      .clock = capture->pool.setup.clock,
+						      .workers = capture->pool.count };
+	bool has_dumps = false;
+
+	for (size_t i = 0; i < written->event_count; i++) {
+		has_dumps |= written->events[i].attr.sample_type & PERF_SAMPLE_STACK_USER;
+		rs_attr_make_unwound(&written->events[i].attr);
+	}
+	if (!has_dumps || !capture->dummy)
+		return rs_refuse(error, "--unwind needs stack dumps, and no event takes any. Leave "
+					"out -g and --call-graph, or use --call-graph dwarf.");
+	return rs_live_unwinder_create(&setup, &capture->pool.setup.staging.unwinder, error);
+}
+
 int rs_capture_open(struct rs_capture *capture, struct rs_output *output,
 		    struct ringspool_error *error)
 {
@@ -239,11 +262,15 @@ int rs_capture_open(struct rs_capture *capture, struct rs_output *output,
 	setup->time_offset = common_time_offset(&capture->header);
 	list_rings(capture);
 	share_out_memory(capture);
-	return 0;
+	if (rs_header_copy(&capture->written_header, &capture->header))
+		return rs_out_of_memory(error);
+	return config->unwind ? start_unwinder(capture, error) : 0;
 }
 
 void rs_capture_deinit(struct rs_capture *capture)
 {
+	rs_live_unwinder_destroy(capture->pool.setup.staging.unwinder);
+	rs_header_deinit(&capture->written_header);
 	if (capture->source)
 		capture->source->ops->destroy(capture->source);
 	rs_header_deinit(&capture->header);

@@ -15,7 +15,8 @@ struct rs_capture {
 	struct rs_event_scope scope;
 	struct rs_plan plan;
 	struct rs_source *source;
-	struct rs_header header;
+	struct rs_header header;             /* of the records in the rings */
+	struct rs_header written_header;     /* of those in the output, which --unwind changes */
 	const struct rs_header_event *dummy; /* NULL if nothing tracks tasks */
 	bool has_overwrite, has_trigger;
 	bool only_overwrite; /* so nothing is written between snapshots */

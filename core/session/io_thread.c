@@ -208,14 +208,13 @@ static struct rs_metadata segment_metadata(const struct rs_io_thread *io, uint64
 	};
 }
 
-/* Workers read the capture's header all the time, so each segment's is a copy. */
 static int open_segment(struct rs_io_thread *io, uint64_t start_time)
 {
 	struct rs_output *output = io->output;
 	struct rs_worker_pool *pool = &io->capture->pool;
 	const struct rs_metadata metadata = segment_metadata(io, output->segments + 1, start_time);
 	struct rs_header header = { 0 };
-	int result = rs_header_copy(&header, &io->capture->header);
+	int result = rs_header_copy(&header, &io->capture->written_header);
 
 	rs_metadata_set(&header, &metadata);
 	if (!result)
@@ -232,7 +231,7 @@ static int describe_ending(struct rs_io_thread *io, struct rs_header *header)
 	const struct rs_worker_pool *pool = &io->capture->pool;
 	const struct rs_counts *counts = &io->status.counts;
 	const int level = io->capture->config->compression_level;
-	const int result = rs_header_copy(header, &io->capture->header);
+	const int result = rs_header_copy(header, &io->capture->written_header);
 	struct rs_time_bounds times = { 0 };
 	bool compressed = level;
 
@@ -271,7 +270,7 @@ static bool close_segment(struct rs_io_thread *io, bool last, uint64_t end_time)
 	ending.metadata.flags |=
 		RS_METADATA_FINISHED | (io->failure.code ? RS_METADATA_WRITE_FAILED : 0);
 	if (describe_ending(io, &header))
-		ending.header = &io->capture->header;
+		ending.header = &io->capture->written_header;
 	check(io, output->ops->close(output, &ending));
 	rs_buffer_deinit(&ending.records);
 	rs_header_deinit(&header);

@@ -92,6 +92,7 @@ void rs_loss_accounting_flush(struct rs_loss_accounting *accounting, struct rs_b
 {
 	struct rs_source *source = accounting->source;
 	struct flush flush = { accounting, records };
+	struct rs_stack_counts stacks = { 0 };
 	uint64_t dropped = 0, task_records = accounting->unwritten_task_records;
 
 	accounting->exact = !source->ops->read_loss(source, flush_event, &flush);
@@ -104,7 +105,11 @@ void rs_loss_accounting_flush(struct rs_loss_accounting *accounting, struct rs_b
 
 		dropped += counts.dropped_samples;
 		task_records += counts.lost_task_records;
+		rs_stack_counts_add(&stacks, &counts.stacks);
 	}
+	for (size_t end = 0; end < RS_STACK_ENDS; end++)
+		metadata->stacks.of[end] = stacks.of[end] - accounting->reported_stacks.of[end];
+	accounting->reported_stacks = stacks;
 	metadata->dropped_samples = dropped - accounting->reported_dropped;
 	metadata->lost_task_records = task_records - accounting->reported_task_records;
 	accounting->reported_dropped = dropped;

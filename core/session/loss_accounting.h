@@ -20,6 +20,7 @@ struct rs_loss_accounting {
 	struct rs_worker_loss *lines; /* one for each worker */
 	struct rs_map reported;       /* by event id */
 	uint64_t reported_dropped, reported_task_records;
+	struct rs_stack_counts reported_stacks;
 	uint64_t unwritten_task_records; /* the caller adds those that it could not write */
 	bool exact;
 	struct rs_cpumask lossy_cpus;

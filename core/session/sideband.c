@@ -4,8 +4,6 @@
 #include "core/source/kernel.h"
 #include "core/synth/synth.h"
 
-/* A record gets its time a little before it appears in its ring. */
-#define IN_FLIGHT (100 * RS_MILLISECOND)
 /* This share of a cap is held back for the task records that come after the last samples. */
 #define TASKS_SHARE 64
 /* A state dump may take this share of a cap or a budget. Two segments' must fit beside samples. */
@@ -153,6 +151,9 @@ int rs_sideband_start(struct rs_sideband *sideband, struct ringspool_error *erro
 		return rs_fail(error, result, "cannot enable the tracking of tasks: %m.");
 	if (synthesize(capture, &records) || remember(sideband, records.data, records.size))
 		return rs_out_of_memory(error);
+	if (capture->pool.setup.staging.unwinder)
+		rs_live_unwinder_add(capture->pool.setup.staging.unwinder, records.data,
+				     records.size);
 	if (!capture->only_overwrite &&
 	    (result = append(sideband, RS_RECORDS_OPENING, records.data, records.size)))
 		rs_output_explain(output, result, true, error);
@@ -179,8 +180,8 @@ int rs_sideband_advance(struct rs_sideband *sideband)
 		complete = rs_min(complete, pool->reports[i].complete);
 		low_watermark = rs_min(low_watermark, pool->reports[i].low_watermark);
 	}
-	return rs_tasks_advance(sideband->tasks, complete - rs_min(complete, IN_FLIGHT),
-				low_watermark - rs_min(low_watermark, IN_FLIGHT));
+	return rs_tasks_advance(sideband->tasks, complete - rs_min(complete, RS_RECORD_IN_FLIGHT),
+				low_watermark - rs_min(low_watermark, RS_RECORD_IN_FLIGHT));
 }
 
 /* A recording that is meant to last for ever must not end because its tasks have many mappings. */

@@ -56,7 +56,7 @@ int rs_capture_choose_paths(struct rs_capture *capture, const struct rs_output *
 	const struct rs_record_config *config = capture->config;
 	struct rs_worker_pool *pool = &capture->pool;
 	struct rs_io_support support = { .direct = -EINVAL, .ring_direct = -EINVAL };
-	bool staged = config->io == RS_IO_STAGED || config->compression_level;
+	bool staged = config->io == RS_IO_STAGED || config->compression_level || config->unwind;
 	const int result = output->directory < 0
 				   ? 0
 				   : rs_io_probe_at(output->directory,
@@ -84,6 +84,7 @@ int rs_capture_choose_paths(struct rs_capture *capture, const struct rs_output *
 	pool->setup.staging.whole_frames = output->pipe_writer != NULL;
 	pool->setup.staging.header = &capture->header;
 	pool->setup.may_compress = config->io == RS_IO_AUTO && output->may_compress &&
-				   !config->compression_level && !config->no_compression;
+				   !config->compression_level && !config->no_compression &&
+				   !config->unwind;
 	return 0;
 }

@@ -9,6 +9,9 @@
 #include "core/base/map.h"
 #include "core/format/records.h"
 
+/* A record gets its time a little before it appears in its ring. */
+#define RS_RECORD_IN_FLIGHT (100 * RS_MILLISECOND)
+
 struct rs_tasks;
 
 /* `attr` and `id` are the dummy event's. NULL when out of memory. */

@@ -1,6 +1,7 @@
 #include "tools/record/closing.h"
 
 #include "core/base/units.h"
+#include "tools/common/stacks.h"
 #include "tools/common/terminal.h"
 
 #include <inttypes.h>
@@ -68,6 +69,17 @@ static void say_rate(const struct rs_record_config *config, const struct rs_reco
 		rs_format_size(keep).text,
 		rs_format_duration(rs_min((uint64_t)(seconds * 10), UINT32_MAX) * (RS_SECOND / 10))
 			.text);
+}
+
+static void say_stacks(const struct rs_stack_counts *stacks)
+{
+	RS_AUTO_BUFFER struct rs_buffer text = { 0 };
+
+	stacks_describe(&text, stacks);
+	if (rs_stack_counts_total(stacks) && !text.failed)
+		rs_notify(&terminal_notices,
+			  stacks_are_poor(stacks) ? RS_NOTICE_WARNING : RS_NOTICE_INFO, "%s",
+			  (const char *)text.data);
 }
 
 static void say_backlog(const struct rs_record_status *status)
@@ -214,6 +226,7 @@ void record_closing_say(const struct rs_record_config *config,
 {
 	say_result(config, status);
 	say_rate(config, status);
+	say_stacks(&status->counts.stacks);
 	say_backlog(status);
 	say_loss(config, status);
 	if (!status->counts.samples && !status->counts.lost_samples &&

@@ -11,6 +11,7 @@
 
 struct parser {
 	struct record_options *options;
+	bool has_call_graph;
 	const char *affinity; /* as a value of --threads */
 	enum rs_choice inherit;
 	size_t cgroup_events; /* how many events came before the first -G */
@@ -245,6 +246,7 @@ static int set_option(struct parser *parser, const struct command_option *option
 			sampling->call_graph.mode = RS_CALL_GRAPH_FP;
 		break;
 	case RECORD_CALL_GRAPH:
+		parser->has_call_graph = true;
 		return rs_parse_call_graph(given->on ? value : "no", &sampling->call_graph, error);
 	case RECORD_PERIOD:
 		sampling->sample_period = given->on ? RS_CHOICE_YES : RS_CHOICE_NO;
@@ -457,6 +459,8 @@ static void complete(const struct parser *parser)
 	struct rs_target *target = &config->target;
 
 	config->threads = config->threads ?: parser->affinity;
+	if (config->unwind && !parser->has_call_graph)
+		rs_parse_call_graph(RS_UNWIND_CALL_GRAPH, &config->sampling.call_graph, NULL);
 	config->windows = (const struct rs_time_window *)options->windows.data;
 	config->window_count = options->windows.size / sizeof(*config->windows);
 	target->pids = (pid_t *)options->pids.data;

@@ -38,6 +38,10 @@ static const struct command_option options[] = {
 	{ RECORD_STACKS, NULL, 'g', NULL, "record call stacks, by frame pointer", OPTION_COMMON },
 	{ RECORD_CALL_GRAPH, "call-graph", 0, "MODE",
 	  "record call stacks by fp[,FRAMES], dwarf[,BYTES] or lbr", OPTION_COMMON },
+	{ SWITCH(config.unwind), "unwind", 0, NULL,
+	  "record whole call stacks without frame pointers: unwind stack dumps at once, and write "
+	  "none of them",
+	  OPTION_COMMON },
 	{ SWITCH(config.sampling.user_callchains), "user-callchains", 0, NULL,
 	  "keep only the user part of call stacks", OPTION_MORE },
 	{ SWITCH(config.sampling.kernel_callchains), "kernel-callchains", 0, NULL,

@@ -1,7 +1,7 @@
 #include "tools/record/summary.h"
 
 #include "core/format/directory.h"
-#include "tools/common/json.h"
+#include "tools/common/stacks.h"
 
 #include <stdio.h>
 
@@ -70,6 +70,7 @@ static struct json_object *describe(const struct rs_record_status *status, const
 	json_add_count(object, "backlog_peak_bytes", status->backlog.peak);
 	json_add_count(object, "backlog_limit_bytes", status->backlog.limit);
 	add_counts(object, &status->counts);
+	stacks_add_json(object, &status->counts.stacks);
 	json_add_bool(object, "loss_is_exact", status->loss_is_exact);
 	add_cpus(object, "lossy_cpus", &status->lossy_cpus);
 	add_cpus(object, "uncovered_cpus", &status->uncovered_cpus);

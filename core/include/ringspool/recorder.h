@@ -23,7 +23,9 @@ enum ringspool_recorder_flag {
 	/* A flight recorder: the rings keep the newest samples until a snapshot, or the end. */
 	RINGSPOOL_OVERWRITE = 1 << 1,
 	/* Nothing is compressed, not even when the disk is too slow. */
-	RINGSPOOL_NO_COMPRESSION = 1 << 2
+	RINGSPOOL_NO_COMPRESSION = 1 << 2,
+	/* Stack dumps are unwound at once, and only the call chains are written. */
+	RINGSPOOL_UNWIND = 1 << 3
 };
 
 /* Each field is spelled as, and defaults as, the option of `ringspool record` beside it. */
