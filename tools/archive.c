@@ -1,11 +1,10 @@
 /* ringspool archive: adds the binaries that are needed to read a recording elsewhere. */
 #include "core/convert/archive.h"
 #include "core/base/units.h"
-#include "tools/common/command.h"
+#include "tools/common/inputs.h"
 #include "tools/common/terminal.h"
 
 enum archive_option {
-	ARCHIVE_INPUT,
 	ARCHIVE_DEBUG,
 	ARCHIVE_SYMFS,
 	ARCHIVE_KALLSYMS,
@@ -13,8 +12,7 @@ enum archive_option {
 };
 
 static const struct command_option options[] = {
-	{ ARCHIVE_INPUT, "input", 'i', "PATH", "the recording (default: perf.data)",
-	  OPTION_COMMON },
+	INPUTS_OPTIONS,
 	{ ARCHIVE_DEBUG, "debug", 0, NULL, "add the binaries' separate debug files too",
 	  OPTION_COMMON },
 	{ ARCHIVE_SYMFS, "symfs", 0, "DIR", "also look in this copy of the recorded machine's root",
@@ -25,6 +23,7 @@ static const struct command_option options[] = {
 };
 
 struct request {
+	struct inputs inputs;
 	struct rs_search search;
 	bool debug;
 };
@@ -34,14 +33,10 @@ static int take_option(void *context, const struct command_option *option, const
 {
 	struct request *request = context;
 
+	(void)error;
+
 	switch ((enum archive_option)option->id) {
-	case ARCHIVE_INPUT:
-		if (!strcmp(value, "-"))
-			return rs_refuse(error,
-					 "archive adds to a recording on a disk. Save the stream "
-					 "to a file first.");
-		request->search.recording = value;
-		break;
+
 	case ARCHIVE_DEBUG:
 		request->debug = true;
 		break;
@@ -95,31 +90,43 @@ const struct command archive_command = {
 	.run = run_archive,
 };
 
-static int run_archive(int argc, char **argv)
+static int archive_one(struct request *request, const char *path, struct ringspool_error *error)
 {
-	const struct rs_reader_options reading = {
-		.notices = &terminal_notices,
-		.progress = terminal_progress,
-		.context = (void *)"Reading",
-	};
-	struct request request = { .search.recording = "perf.data" };
 	struct rs_sampled_binaries binaries = { 0 };
 	struct rs_archive_totals totals;
-	struct ringspool_error error;
-	struct rs_reader *reader;
+	struct rs_series *one;
 
-	if (command_parse(&archive_command, argc, argv, take_option, &request, &error) < 0 ||
-	    rs_search_check(&request.search, &error) ||
-	    rs_reader_open(request.search.recording, &reading, &reader, &error))
-		return command_fail(&error);
-	int result = rs_sampled_binaries_list(reader, &request.search, &binaries, &error);
+	request->search.recording = path;
+	int result = inputs_open(&(struct rs_inputs){ .paths = &path, .count = 1 }, "Reading", &one,
+				 error)
+			     ?: rs_sampled_binaries_list(one, &request->search, &binaries, error);
 
-	rs_reader_close(reader);
-	if (!result)
-		result = rs_archive(request.search.recording, &binaries, request.debug, &totals,
-				    &error);
-	if (!result)
-		summarize(&request, &binaries, &totals);
+	rs_series_close(one);
+	if (!result && !(result = rs_archive(path, &binaries, request->debug, &totals, error)))
+		summarize(request, &binaries, &totals);
 	rs_sampled_binaries_deinit(&binaries);
+	return result;
+}
+
+static int run_archive(int argc, char **argv)
+{
+	struct request request = { 0 };
+	struct ringspool_error error;
+	struct rs_series *series = NULL;
+	int result = inputs_parse(&request.inputs, &archive_command, argc, argv, take_option,
+				  &request, &error)
+			     ?: rs_search_check(&request.search, &error);
+
+	if (!result && !strcmp(request.inputs.given.paths[0], "-"))
+		result = rs_refuse(
+			&error,
+			"archive adds to a recording on a disk. Save the stream to a file first.");
+	if (!result)
+		result = rs_series_open(&request.inputs.given, &(struct rs_reader_options){ 0 },
+					&series, &error);
+	for (size_t i = 0; !result && i < rs_series_count(series); i++)
+		result = archive_one(&request, rs_series_entry(series, i)->path, &error);
+	rs_series_close(series);
+	inputs_deinit(&request.inputs);
 	return result ? command_fail(&error) : EXIT_OK;
 }

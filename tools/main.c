@@ -8,11 +8,13 @@
 #include <signal.h>
 
 extern const struct command record_command, stats_command, report_command, dump_command,
-	merge_command, repair_command, archive_command, bench_command, doctor_command;
+	diff_command, export_command, merge_command, repair_command, archive_command, bench_command,
+	doctor_command;
 
 static const struct command *const commands[] = {
-	&record_command, &stats_command,   &report_command, &dump_command,   &merge_command,
-	&repair_command, &archive_command, &bench_command,  &doctor_command, NULL,
+	&record_command,  &stats_command, &report_command, &diff_command,
+	&dump_command,    &merge_command, &export_command, &repair_command,
+	&archive_command, &bench_command, &doctor_command, NULL,
 };
 
 /* A closed standard fd would go to the next file opened, and messages into a recording. */

@@ -1,14 +1,13 @@
 /* ringspool merge: any recording as one time-ordered file. */
 #include "core/convert/merge.h"
 #include "core/base/units.h"
-#include "tools/common/command.h"
+#include "tools/common/inputs.h"
 #include "tools/common/terminal.h"
 
 #define LEVEL_MAX 22
 #define MISSING_SHOWN 5
 
 enum merge_option {
-	MERGE_INPUT,
 	MERGE_OUTPUT,
 	MERGE_COMPRESS,
 	MERGE_TIME,
@@ -19,13 +18,14 @@ enum merge_option {
 };
 
 static const struct command_option options[] = {
-	{ MERGE_INPUT, "input", 'i', "PATH",
-	  "the recording, or - for standard input (default: perf.data)", OPTION_COMMON },
+	INPUTS_OPTIONS,
 	{ MERGE_OUTPUT, "output", 'o', "FILE",
 	  "the file to make or replace, or - for perf's pipe format on standard output",
 	  OPTION_COMMON },
 	{ MERGE_COMPRESS, "compression-level", 'z', "[LEVEL]",
-	  "compress with zstd, at a level from 1 (the default) to 22", OPTION_COMMON },
+	  "compress with zstd, at a level from 1 (the default) to 22; only perf and ringspool can "
+	  "read that",
+	  OPTION_COMMON },
 	{ MERGE_TIME, "time", 0, "RANGE",
 	  "keep only this time: 12.5,13 or 10%-20% or 14:03:00,14:03:10 or last:10s",
 	  OPTION_COMMON },
@@ -40,6 +40,7 @@ static const struct command_option options[] = {
 };
 
 struct request {
+	struct inputs inputs;
 	struct rs_merge merge;
 	struct rs_search search;
 	struct rs_slice slice;
@@ -55,12 +56,7 @@ static int take_option(void *context, const struct command_option *option, const
 	int64_t level = 1;
 
 	switch ((enum merge_option)option->id) {
-	case MERGE_INPUT:
-		if (request->merge.input)
-			return rs_refuse(error, "merge takes one -i: it joins the files of one "
-						"recording, not several recordings.");
-		request->merge.input = value;
-		break;
+
 	case MERGE_OUTPUT:
 		request->merge.output = value;
 		break;
@@ -139,19 +135,19 @@ static void summarize(const struct request *request, const struct rs_merge_total
 			  output, rs_format_size(totals->bytes).text);
 }
 
-static int merge_from(struct rs_reader *reader, struct request *request,
+static int merge_from(struct rs_series *series, struct request *request,
 		      struct ringspool_error *error)
 {
 	struct rs_merge_totals totals;
-	int result = rs_slice_init(&request->slice, reader, request->cpus, request->times, error);
+	int result = rs_series_slice(series, &request->slice, request->cpus, request->times, error);
 
 	request->merge.slice = &request->slice;
-	request->search.recording = request->merge.input;
+	request->search.recording = rs_series_entry(series, 0)->path;
 	if (!result && request->unwind)
-		result = rs_unwinder_create(rs_reader_header(reader), &request->search,
+		result = rs_unwinder_create(rs_series_header(series), &request->search,
 					    &request->merge.unwinder, error);
 	if (!result)
-		result = rs_merge_run(reader, &request->merge, &totals, error);
+		result = rs_merge_run(series, &request->merge, &totals, error);
 	if (!result)
 		summarize(request, &totals);
 	if (request->merge.unwinder)
@@ -166,7 +162,7 @@ const struct command merge_command = {
 	.name = "merge",
 	.summary = "Write a recording as one time-ordered file that any tool opens",
 	.example = "ringspool merge -i perf.data -o one.data\n"
-		   "ringspool merge --time last:10s --unwind -z -o shareable.data",
+		   "ringspool merge --time last:10s --unwind -o shareable.data",
 	.options = options,
 	.option_count = RS_COUNT(options),
 	.run = run_merge,
@@ -174,23 +170,14 @@ const struct command merge_command = {
 
 static int run_merge(int argc, char **argv)
 {
-	const struct rs_reader_options reading = {
-		.notices = &terminal_notices,
-		.progress = terminal_progress,
-		.context = (void *)"Merging",
-	};
 	struct request request = { .merge.notices = &terminal_notices };
 	struct ringspool_error error;
-	struct rs_reader *reader;
-	int result = command_parse(&merge_command, argc, argv, take_option, &request, &error);
+	struct rs_series *series = NULL;
+	const int result = inputs_parse(&request.inputs, &merge_command, argc, argv, take_option, &request, &error)
+		?: check_request(&request, &error) ?: inputs_open(&request.inputs.given, "Merging", &series, &error)
+		?: merge_from(series, &request, &error);
 
-	if (!request.merge.input)
-		request.merge.input = "perf.data";
-	if (result >= 0)
-		result = check_request(&request, &error);
-	if (result < 0 || rs_reader_open(request.merge.input, &reading, &reader, &error))
-		return command_fail(&error);
-	result = merge_from(reader, &request, &error);
-	rs_reader_close(reader);
+	rs_series_close(series);
+	inputs_deinit(&request.inputs);
 	return result ? command_fail(&error) : EXIT_OK;
 }

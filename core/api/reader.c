@@ -1,14 +1,13 @@
-#include "core/read/reader.h"
 #include "core/api/boundary.h"
-#include "core/read/loss.h"
+#include "core/read/series.h"
 
 #include <ringspool/reader.h>
 
 struct ringspool_reader {
-	struct rs_reader *reader;
+	struct rs_series *series;
 	struct rs_api_listener listener;
 	struct rs_notices notices;
-	struct rs_loss_sums losses;
+
 	struct ringspool_record record;
 	struct perf_event_attr attr;
 	uint64_t aligned[(RS_RECORD_MAX + 1) / sizeof(uint64_t)];
@@ -31,8 +30,9 @@ int ringspool_reader_open(const char *path, const struct ringspool_reader_option
 		return rs_out_of_memory(error);
 	made->listener = (struct rs_api_listener){ given.notice, given.notice_context };
 	made->notices = rs_api_notices(&made->listener);
-	result = rs_reader_open(path, &(struct rs_reader_options){ .notices = &made->notices },
-				&made->reader, error);
+	result = rs_series_open(&(struct rs_inputs){ .paths = &path, .count = 1 },
+				&(struct rs_reader_options){ .notices = &made->notices },
+				&made->series, error);
 	if (result)
 		free(made);
 	else
@@ -93,28 +93,25 @@ int ringspool_reader_next(struct ringspool_reader *reader, const struct ringspoo
 	int result;
 
 	*record = NULL;
-	while ((result = rs_reader_next(reader->reader, &next, error)) > 0) {
-		const struct rs_loss loss = rs_loss_of(rs_reader_header(reader->reader), &next);
-
-		reader->losses.of[loss.kind] += loss.count;
+	while ((result = rs_series_next(reader->series, &next, error)) > 0) {
 		if (present(reader, &next)) {
 			*record = &reader->record;
 			break;
 		}
 		rs_notify(&reader->notices, RS_NOTICE_WARNING, "skipped a damaged sample in %s",
-			  rs_reader_stream_name(reader->reader, next.stream));
+			  rs_reader_stream_name(rs_series_source(reader->series), next.stream));
 	}
 	return result;
 }
 
 uint64_t ringspool_reader_lost_samples(const struct ringspool_reader *reader)
 {
-	return rs_lost_samples(rs_reader_header(reader->reader), &reader->losses);
+	return rs_series_totals(reader->series).lost_samples;
 }
 
 void ringspool_reader_close(struct ringspool_reader *reader)
 {
 	if (reader)
-		rs_reader_close(reader->reader);
+		rs_series_close(reader->series);
 	free(reader);
 }

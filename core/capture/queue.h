@@ -16,7 +16,8 @@ enum rs_queue_flag {
 };
 
 struct rs_worker_report {
-	struct rs_counts counts; /* the loss is that of LOST records, and no dropped sample */
+	struct rs_counts counts;   /* the loss is that of LOST records, and no dropped sample */
+	uint64_t lost_by_hardware; /* which the worker's file itself records */
 	uint64_t ring_direct_bytes;
 	bool ring_filled;  /* a forward ring has been near enough to full to explain a loss */
 	bool staged;       /* it copies from its rings, from the start or since it stepped up */

@@ -86,6 +86,8 @@ static void note_record(struct rs_ring *ring, uint32_t type, uint64_t at)
 		rs_time_bounds_add(&ring->times, word_at(ring, at + ring->time_offset));
 	else if (type == PERF_RECORD_LOST)
 		ring->lost += word_at(ring, at + offsetof(struct rs_lost_record, lost));
+	else if (type == PERF_RECORD_LOST_SAMPLES)
+		ring->lost_by_hardware += word_at(ring, at + sizeof(struct perf_event_header));
 	else if (type == PERF_RECORD_THROTTLE || type == PERF_RECORD_UNTHROTTLE)
 		rs_throttling_note(&ring->throttling, type,
 				   word_at(ring, at + sizeof(struct perf_event_header)));

@@ -36,6 +36,7 @@ struct rs_ring {
 	struct rs_throttling throttling;
 	struct rs_stack_counts stacks; /* of the samples that were unwound */
 	uint64_t lost;                 /* by LOST records */
+	uint64_t lost_by_hardware;     /* by LOST_SAMPLES records, as PEBS makes them */
 	uint64_t dropped;              /* samples that were claimed and then not written */
 };
 

@@ -251,6 +251,7 @@ void rs_ring_set_report(struct rs_ring_set *ring_set, struct rs_worker_report *r
 		report->counts.bytes_read += ring->claimed;
 		report->counts.dropped_samples += ring->dropped;
 		rs_stack_counts_add(&report->counts.stacks, &ring->stacks);
+		report->lost_by_hardware += ring->lost_by_hardware;
 		report->counts.throttles += ring->throttling.count;
 		report->counts.throttled_time += ring->throttling.time;
 		if (ring->kind == RS_RING_TASKS)

@@ -7,6 +7,7 @@
 #include "core/format/features.h"
 #include "core/format/header_decode.h"
 #include "core/format/metadata.h"
+#include "core/read/loss.h"
 #include "core/repair/portable.h"
 
 #include <libgen.h>
@@ -18,7 +19,10 @@
 
 struct merger {
 	const struct rs_merge *merge;
-	struct rs_reader *reader;
+	struct rs_series *series;
+	const char *source; /* the path of the recording that the unwinder has the symbols of */
+	struct rs_map listed_ids;   /* hashes of the entries of `build_ids` */
+	struct rs_buffer build_ids; /* of a series' recordings */
 	struct rs_file_writer *writer;
 	struct ringspool_error *error;
 	bool is_sliced;
@@ -42,17 +46,18 @@ static int stat_operand(const char *path, int dash_fd, struct stat *status)
 	return strcmp(path, "-") ? stat(path, status) : fstat(dash_fd, status);
 }
 
-static int protect_recordings(const struct rs_merge *merge, struct ringspool_error *error)
+static int protect_recording(const struct rs_merge *merge, const char *path,
+			     struct ringspool_error *error)
 {
 	struct stat input, output, folder;
 	char whole[PATH_MAX];
-	const bool has_input = !stat_operand(merge->input, STDIN_FILENO, &input);
+	const bool has_input = !stat_operand(path, STDIN_FILENO, &input);
 
 	if (has_input && S_ISREG(input.st_mode) &&
 	    !stat_operand(merge->output, STDOUT_FILENO, &output) && is_same_file(&input, &output))
 		return rs_refuse(error,
 				 "writing %s would destroy the input, %s. Give -o another name.",
-				 merge->output, merge->input);
+				 merge->output, path);
 	if (!realpath(merge->output, whole))
 		snprintf(whole, sizeof(whole), "%s", merge->output);
 	/* The reader takes any directory that it is given, whatever its header says. */
@@ -72,13 +77,23 @@ static void describe_origin(const struct merger *merger, struct rs_header *heade
 
 	if (!rs_metadata_get(header, &metadata))
 		return;
+	const struct rs_series_totals totals = rs_series_totals(merger->series);
+
+	if (at_end && !rs_series_only_reader(merger->series)) {
+		const struct rs_metadata first = metadata;
+
+		metadata = totals.metadata;
+		metadata.workers = first.workers;
+		metadata.start_time = first.start_time;
+	}
+	metadata.sequence = 0;
 	/* A recorder must not take the result for one of its segments, and drop it. */
 	metadata.flags &= ~(RS_METADATA_SEGMENT | RS_METADATA_FINISHED);
 	metadata.series = 0;
 	metadata.version = RS_FORMAT_VERSION;
 	if (at_end)
 		metadata.flags |= RS_METADATA_FINISHED;
-	if (merger->reached_end && !rs_reader_finished(merger->reader))
+	if (merger->reached_end && !totals.finished)
 		metadata.flags |= RS_METADATA_REPAIRED | RS_METADATA_LOSS_LOWER_BOUND;
 	if (merger->is_sliced) {
 		metadata.flags |= RS_METADATA_LOSS_LOWER_BOUND;
@@ -90,7 +105,7 @@ static void describe_origin(const struct merger *merger, struct rs_header *heade
 /* Made at the start and again at the end, since a pipe's features may come at any point. */
 static int make_header(const struct merger *merger, struct rs_header *header, bool at_end)
 {
-	if (rs_header_copy(header, rs_reader_header(merger->reader)) ||
+	if (rs_header_copy(header, rs_series_header(merger->series)) ||
 	    rs_portable_features(header, at_end ? merger->merge->notices : NULL))
 		return rs_out_of_memory(merger->error);
 	for (size_t i = 0; i < header->event_count; i++) {
@@ -100,6 +115,9 @@ static int make_header(const struct merger *merger, struct rs_header *header, bo
 		if (merger->merge->unwinder)
 			rs_attr_make_unwound(attr);
 	}
+	if (merger->build_ids.size)
+		rs_buffer_put(rs_header_set_feature(header, RS_FEATURE_BUILD_ID),
+			      merger->build_ids.data, merger->build_ids.size);
 	header->has_feature[RS_FEATURE_SAMPLE_TIME] &= !merger->is_sliced;
 	if (merger->times.last)
 		rs_feature_set_sample_times(header, &merger->times);
@@ -193,8 +211,8 @@ static int put_trace(struct merger *merger, const struct rs_record *record)
 	for (uint64_t done = 0; done < size && !result; done += PAYLOAD_PART) {
 		const size_t count = rs_min(size - done, PAYLOAD_PART);
 
-		result = rs_reader_read_payload(merger->reader, record, done, part, count,
-						merger->error);
+		result = rs_reader_read_payload(rs_series_source(merger->series), record, done,
+						part, count, merger->error);
 		if (!result)
 			result = rs_file_writer_put_payload(merger->writer, part, count);
 	}
@@ -206,8 +224,8 @@ static bool is_in_slice(const struct merger *merger, const struct rs_record *rec
 	switch (record->header.type) {
 	case PERF_RECORD_LOST_SAMPLES:
 		/* A total for the whole recording says nothing about the slice. */
-		return record->where.time &&
-		       !rs_reader_header(merger->reader)->has_feature[RS_FEATURE_RINGSPOOL] &&
+		return rs_loss_of(rs_series_header(merger->series), record).kind ==
+			       RS_LOSS_HARDWARE &&
 		       rs_slice_has(merger->merge->slice, &record->where);
 	case PERF_RECORD_SAMPLE:
 	case PERF_RECORD_LOST:
@@ -245,17 +263,43 @@ static int put_record(struct merger *merger, const struct rs_record *record)
 	return 0;
 }
 
+static int add_build_id(void *context, const struct rs_build_id_entry *entry)
+{
+	struct merger *merger = context;
+	struct rs_map_entry *seen =
+		rs_map_insert(&merger->listed_ids, rs_hash_bytes(entry->path, strlen(entry->path)));
+
+	/* perf would take one id for all mappings of a path. The records have the later ones. */
+	if (seen && !seen->number++)
+		rs_build_id_put(&merger->build_ids, entry);
+	return 0;
+}
+
+static int note_source(struct merger *merger)
+{
+	const char *path = rs_series_source_path(merger->series);
+
+	if (path == merger->source || rs_series_only_reader(merger->series))
+		return 0;
+	merger->source = path;
+	rs_feature_visit_build_ids(rs_reader_header(rs_series_source(merger->series)), add_build_id,
+				   merger);
+	if (merger->merge->unwinder && rs_unwinder_look_in(merger->merge->unwinder, path))
+		return rs_out_of_memory(merger->error);
+	return 0;
+}
+
 static int put_records(struct merger *merger)
 {
 	struct rs_record record;
 	int result;
 
-	while ((result = rs_reader_next(merger->reader, &record, merger->error)) > 0) {
+	while ((result = rs_series_next(merger->series, &record, merger->error)) > 0) {
 		/* AUXTRACE records have no timestamp, so more may follow the end of the slice. */
 		if (record.header.type == PERF_RECORD_SAMPLE &&
 		    record.where.time > merger->slice_end && !merger->has_traces)
 			return 0;
-		result = put_record(merger, &record);
+		result = note_source(merger) ?: put_record(merger, &record);
 		if (result)
 			return result;
 	}
@@ -304,20 +348,39 @@ static void warn_of_omissions(const struct merger *merger)
 			  rs_format_count(merger->too_new).text);
 }
 
-int rs_merge_run(struct rs_reader *reader, const struct rs_merge *merge,
+static int check_inputs(const struct rs_series *series, const struct rs_merge *merge,
+			struct ringspool_error *error)
+{
+	int result = 0;
+
+	for (size_t i = 0; !result && i < rs_series_count(series); i++) {
+		const struct rs_series_entry *entry = rs_series_entry(series, i);
+
+		if (entry->shift)
+			return rs_fail(error, -EINVAL,
+				       "%s is from another boot than the recordings before it, and "
+				       "one file has one clock. Merge those of each boot apart.",
+				       entry->path);
+		result = protect_recording(merge, entry->path, error);
+	}
+	return result;
+}
+
+int rs_merge_run(struct rs_series *series, const struct rs_merge *merge,
 		 struct rs_merge_totals *totals, struct ringspool_error *error)
 {
 	struct merger merger = {
 		.merge = merge,
-		.reader = reader,
+		.series = series,
 		.error = error,
 		.is_sliced = !rs_slice_is_everything(merge->slice),
 		.slice_end = rs_slice_end(merge->slice),
 	};
-	int result = protect_recordings(merge, error);
+	struct rs_reader *reader = rs_series_only_reader(series);
+	int result = check_inputs(series, merge, error);
 
 	*totals = (struct rs_merge_totals){ 0 };
-	if (!result && may_have_traces(rs_reader_header(reader)))
+	if (!result && reader && may_have_traces(rs_reader_header(reader)))
 		result = rs_reader_spool(reader, error);
 	if (!result)
 		result = write_output(&merger, &totals->bytes);
@@ -325,6 +388,8 @@ int rs_merge_run(struct rs_reader *reader, const struct rs_merge *merge,
 		warn_of_omissions(&merger);
 	totals->samples = merger.samples;
 	rs_file_writer_destroy(merger.writer);
+	rs_map_deinit(&merger.listed_ids);
+	rs_buffer_deinit(&merger.build_ids);
 	for (size_t i = 0; i < RS_COUNT(merger.scratch); i++)
 		rs_buffer_deinit(&merger.scratch[i]);
 	return result;

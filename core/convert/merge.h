@@ -2,12 +2,12 @@
 #ifndef RS_CONVERT_MERGE_H
 #define RS_CONVERT_MERGE_H
 
-#include "core/read/slice.h"
+#include "core/read/series.h"
 #include "core/unwind/unwinder.h"
 
 /* Borrows all that it points to. */
 struct rs_merge {
-	const char *input;     /* the reader's path, which the output may not replace */
+
 	const char *output;    /* a file, or "-" */
 	int compression_level; /* 0 for none */
 	const struct rs_slice *slice;
@@ -20,8 +20,8 @@ struct rs_merge_totals {
 	uint64_t bytes;
 };
 
-/* Makes a pass over `reader`. A failure leaves an existing output file unchanged. */
-int rs_merge_run(struct rs_reader *reader, const struct rs_merge *merge,
+/* Makes the pass over `series`. A failure leaves an existing output file unchanged. */
+int rs_merge_run(struct rs_series *series, const struct rs_merge *merge,
 		 struct rs_merge_totals *totals, struct ringspool_error *error);
 
 #endif

@@ -1,5 +1,7 @@
 #include "core/profile/aggregator.h"
 
+#include "core/profile/waits.h"
+
 /* A thread hands its items over at this many, so that threads do not multiply the memory. */
 #define MOST_OWN_ITEMS (12 * 1024)
 /* With one more handful, the tree stays within a capacity of 2^18 nodes, or 10 MiB. */
@@ -26,10 +28,16 @@ static unsigned int naming_for(const struct rs_profile_options *options)
 {
 	const unsigned int inlines = options->inlines ? RS_NAME_INLINES : 0;
 
+	const bool names_leaves = options->filters && options->filters->symbols.size;
+
 	if (options->shape == RS_PROFILE_TREE)
-		return RS_NAME_SYMBOLS | inlines;
-	if (options->shape == RS_PROFILE_BINARIES || !(options->keys & 1 << RS_KEY_SYMBOL))
+		return RS_NAME_SYMBOLS | inlines | (options->lines ? RS_NAME_LINES : 0);
+	if (options->shape == RS_PROFILE_BINARIES ||
+	    (!(options->keys & (1 << RS_KEY_SYMBOL | 1 << RS_KEY_SRCLINE)) && !names_leaves &&
+	     !options->function))
 		return 0;
+	if (options->keys & 1 << RS_KEY_SRCLINE)
+		return RS_NAME_SYMBOLS | RS_NAME_OFFSETS | RS_NAME_LINES;
 	return RS_NAME_SYMBOLS | RS_NAME_OFFSETS |
 	       (options->shape == RS_PROFILE_ROWS ? 0 : inlines);
 }
@@ -44,6 +52,7 @@ struct rs_aggregator *rs_aggregator_create(struct rs_profile *profile,
 	aggregator->profile = profile;
 	aggregator->profile_lock = profile_lock;
 	aggregator->options = profile->options;
+	aggregator->filtered = profile->options.filters != NULL;
 	aggregator->resolver.history = &profile->history;
 	aggregator->resolver.naming = naming_for(&profile->options);
 	if (!rs_profile_counts_init(&aggregator->counts, profile))
@@ -58,6 +67,11 @@ void rs_aggregator_destroy(struct rs_aggregator *aggregator)
 		return;
 	rs_profile_counts_deinit(&aggregator->counts);
 	rs_map_deinit(&aggregator->last_reads);
+	rs_map_for_each (entry, &aggregator->deferred)
+		if (entry->pointer)
+			rs_buffer_deinit(entry->pointer);
+	rs_map_free_pointers(&aggregator->deferred);
+	rs_map_free_pointers(&aggregator->threads);
 	free(aggregator);
 }
 
@@ -112,6 +126,14 @@ static int hand_over(struct rs_aggregator *aggregator)
 	return result;
 }
 
+int rs_aggregator_begin(struct rs_aggregator *aggregator, bool in_order)
+{
+	aggregator->in_order = in_order;
+	aggregator->resolver.generation++;
+	memset(aggregator->resolver.addresses, 0, sizeof(aggregator->resolver.addresses));
+	return rs_usage_cover(&aggregator->counts.usage, aggregator->profile->history.catalog);
+}
+
 int rs_aggregator_finish(struct rs_aggregator *aggregator)
 {
 	struct rs_profile_counts *all = &aggregator->profile->counts, *own = &aggregator->counts;
@@ -126,25 +148,35 @@ int rs_aggregator_finish(struct rs_aggregator *aggregator)
 	for (size_t i = 0; i < RS_LOSS_KINDS; i++)
 		all->loss.of[i] += own->loss.of[i];
 	all->unreadable += own->unreadable;
-	return hand_over(aggregator);
+	all->lost_in_slice += own->lost_in_slice;
+	all->throttles += own->throttles;
+	all->last_time = rs_max(all->last_time, own->last_time);
+	rs_stack_counts_add(&all->stacks, &aggregator->resolver.stacks);
+	aggregator->resolver.stacks = (struct rs_stack_counts){ 0 };
+	const int result = hand_over(aggregator);
+
+	rs_profile_counts_deinit(own);
+	memset(own, 0, sizeof(*own));
+	return result ?: rs_profile_counts_init(own, aggregator->profile);
 }
 
 static inline const struct rs_function *function_key(unsigned int keys,
 						     const struct rs_function *function)
 {
-	if (keys & 1 << RS_KEY_SYMBOL)
+	if (keys & (1 << RS_KEY_SYMBOL | 1 << RS_KEY_SRCLINE))
 		return function;
 	return keys & 1 << RS_KEY_DSO ? &function->binary->namesake->whole : NULL;
 }
 
-static inline struct rs_row_key row_key(unsigned int keys, uint32_t event,
-					const struct rs_task_state *task, int32_t cpu)
+static inline struct rs_row_key row_key(unsigned int keys, const struct rs_counted *counted)
 {
-	return (struct rs_row_key){ .event = event,
-				    .comm = keys & 1 << RS_KEY_COMM ? task->comm : 0,
-				    .pid = keys & 1 << RS_KEY_PID ? task->pid : 0,
-				    .tid = keys & 1 << RS_KEY_TID ? task->tid : 0,
-				    .cpu = keys & 1 << RS_KEY_CPU ? cpu : 0 };
+	return (struct rs_row_key){ .event = counted->event,
+				    .comm = keys & 1 << RS_KEY_COMM ? counted->task.comm : 0,
+				    .pid = keys & 1 << RS_KEY_PID ? counted->task.pid : 0,
+				    .tid = keys & 1 << RS_KEY_TID ? counted->task.tid : 0,
+				    .cpu = keys & 1 << RS_KEY_CPU ? counted->cpu : 0,
+				    .state = keys & 1 << RS_KEY_STATE ? counted->state : 0,
+				    .cgroup = keys & 1 << RS_KEY_CGROUP ? counted->cgroup : 0 };
 }
 
 /* Comparing the fields of a likely row is much cheaper than storing the key to hash it. */
@@ -158,7 +190,7 @@ HOT struct rs_row *find_row(struct rs_aggregator *aggregator, struct rs_row_key 
 
 	if (row && row->key.function == key.function && row->key.event == key.event &&
 	    row->key.comm == key.comm && row->key.pid == key.pid && row->key.tid == key.tid &&
-	    row->key.cpu == key.cpu)
+	    row->key.cpu == key.cpu && row->key.state == key.state && row->key.cgroup == key.cgroup)
 		return row;
 	const struct rs_row_key stored = key;
 
@@ -182,46 +214,142 @@ HOT int add_to_row(struct rs_aggregator *aggregator, struct rs_row_key key,
 	return 0;
 }
 
-static int count_stack(struct rs_aggregator *aggregator, const struct rs_record *record,
-		       const struct rs_sample *sample, const struct rs_task_state *task,
-		       uint32_t event)
+static int add_to_tree(struct rs_aggregator *aggregator, const struct rs_counted *counted)
 {
-	const unsigned int mode = record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	const size_t depth =
-		rs_resolver_stack(&aggregator->resolver, task, &record->event->attr, mode, sample);
-	const struct rs_function *const *stack = aggregator->resolver.stack;
+	const struct rs_profile_options *options = &aggregator->options;
+	const uint64_t time = counted->time + aggregator->profile->wall_shift;
+	const uint64_t labels[RS_LABELS] = {
+		[RS_LABEL_COMM] = counted->task.comm,
+		[RS_LABEL_PID] = (uint32_t)counted->task.pid,
+		[RS_LABEL_CGROUP] = counted->cgroup,
+		[RS_LABEL_TIME] = options->interval ? time - time % options->interval : time,
+	};
+	const struct rs_function *const *stack = counted->stack;
+	size_t depth = counted->depth;
+
+	/* A wait's stack gets its state as one more frame. */
+	if (counted->state != RS_THREAD_RUNNING) {
+		const struct rs_function **longer = aggregator->resolver.stack;
+
+		depth = rs_min(depth + 1, RS_STACK_MOST);
+		memmove(longer + 1, stack, (depth - 1) * sizeof(*longer));
+		longer[0] = &aggregator->profile->states[counted->state];
+		stack = longer;
+	}
+	return rs_tree_add(&aggregator->counts.tree, counted->event, labels,
+			   options->all_labels ? RS_LABELS : 1, stack, depth,
+			   (struct rs_weight){ 1, counted->period });
+}
+
+/* An overloaded function is also called by its name without the parameters. */
+static bool is_called(const struct rs_function *function, const char *name)
+{
+	return function->name && rs_starts_with(function->name, name) &&
+	       strchr("(@", function->name[strlen(name)]);
+}
+
+/* Under recursion, the caller is the outermost call's, and the callee the innermost's. */
+static int add_neighbour(struct rs_aggregator *aggregator, const struct rs_counted *counted)
+{
+	const bool callers = aggregator->options.shape == RS_PROFILE_CALLERS;
+	const struct rs_function *neighbour = NULL;
+
+	for (size_t i = 0; i < counted->depth && (callers || !neighbour); i++)
+		if (is_called(counted->stack[i], aggregator->options.function))
+			neighbour = counted->stack[callers ? rs_min(i + 1, counted->depth - 1)
+							   : i - (i > 0)];
+	if (!neighbour)
+		return 0;
+	return add_to_row(aggregator, row_key(aggregator->options.keys, counted), neighbour,
+			  (struct rs_weight){ 1, counted->period }, counted->period);
+}
+
+static int count_stack(struct rs_aggregator *aggregator, const struct rs_counted *counted)
+{
+	const enum rs_profile_shape shape = aggregator->options.shape;
 	int result = 0;
 
-	for (size_t i = 0; i < depth; i++)
-		rs_usage_note(&aggregator->counts.usage, stack[i]->binary);
-	if (aggregator->options.shape == RS_PROFILE_TREE)
-		return rs_tree_add(&aggregator->counts.tree, event, task->comm, stack, depth,
-				   (struct rs_weight){ 1, sample->period });
-	if (aggregator->options.shape == RS_PROFILE_BINARIES)
-		return 0;
-	const struct rs_row_key key =
-		row_key(aggregator->options.keys, event, task, sample->where.cpu);
-
-	for (size_t i = 0; !result && i < depth; i++)
-		result = add_to_row(aggregator, key, stack[i], (struct rs_weight){ 0 },
-				    sample->period);
+	for (size_t i = 0; i < counted->depth; i++)
+		rs_usage_note(&aggregator->counts.usage, counted->stack[i]->binary);
+	if (shape == RS_PROFILE_TREE)
+		return add_to_tree(aggregator, counted);
+	if (shape == RS_PROFILE_CALLERS || shape == RS_PROFILE_CALLEES)
+		return add_neighbour(aggregator, counted);
+	for (size_t i = 0; shape == RS_PROFILE_ROWS_WITH_CHILDREN && !result && i < counted->depth;
+	     i++)
+		result = add_to_row(aggregator, row_key(aggregator->options.keys, counted),
+				    counted->stack[i], (struct rs_weight){ 0 }, counted->period);
 	return result;
 }
 
-HOT int count_address(struct rs_aggregator *aggregator, const struct rs_record *record,
-		      const struct rs_sample *sample, const struct rs_task_state *task,
-		      uint32_t event)
+static bool has_id(const struct rs_buffer *ids, int32_t id)
 {
-	const struct rs_function *function = rs_resolver_function(
-		&aggregator->resolver, task, record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK,
-		sample->ip);
+	for (size_t i = 0; i < ids->size / sizeof(pid_t); i++)
+		if (((const pid_t *)ids->data)[i] == id)
+			return true;
+	return !ids->size;
+}
 
-	while (function->inlined_into)
-		function = function->inlined_into;
-	rs_usage_note(&aggregator->counts.usage, function->binary);
-	return add_to_row(aggregator,
-			  row_key(aggregator->options.keys, event, task, sample->where.cpu),
-			  function, (struct rs_weight){ 1, sample->period }, sample->period);
+/* With `function`, its name is meant. */
+static bool has_word(const struct rs_buffer *words, const char *text,
+		     const struct rs_function *function)
+{
+	for (size_t at = 0; at < words->size; at += strlen((const char *)words->data + at) + 1)
+		if (function ? is_called(function, (const char *)words->data + at)
+			     : !strcmp((const char *)words->data + at, text))
+			return true;
+	return !words->size;
+}
+
+static bool passes_filters(const struct rs_aggregator *aggregator, const struct rs_counted *counted,
+			   const struct rs_function *leaf)
+{
+	const struct rs_filters *filters = aggregator->options.filters;
+
+	return has_id(&filters->pids, counted->task.pid) &&
+	       has_id(&filters->tids, counted->task.tid) &&
+	       (has_word(&filters->dsos, leaf->binary->name, NULL) ||
+		has_word(&filters->dsos, leaf->binary->path, NULL)) &&
+	       has_word(&filters->symbols, "", leaf) &&
+	       (!filters->comms.size ||
+		has_word(&filters->comms,
+			 rs_history_comm_text(&aggregator->profile->history, counted->task.comm)
+				 .text,
+			 NULL));
+}
+
+HOT int count(struct rs_aggregator *aggregator, const struct rs_counted *counted)
+{
+	const struct rs_profile_options *options = &aggregator->options;
+	const struct rs_weight weight = { 1, counted->period };
+	struct rs_profile_counts *counts = &aggregator->counts;
+	const struct rs_function *leaf = counted->leaf;
+	int result = 0;
+
+	while (leaf->inlined_into)
+		leaf = leaf->inlined_into;
+	if (aggregator->filtered && !passes_filters(aggregator, counted, leaf))
+		return 0;
+	counts->usage.samples++;
+	rs_weight_add(&counts->events[counted->event], weight);
+	rs_usage_note(&counts->usage, leaf->binary);
+	counts->usage.binaries[leaf->binary->index].unnamed += !leaf->name;
+	if (options->shape == RS_PROFILE_ROWS || options->shape == RS_PROFILE_ROWS_WITH_CHILDREN)
+		result = add_to_row(aggregator, row_key(options->keys, counted), leaf, weight,
+				    counted->period);
+	if (!result && options->shape != RS_PROFILE_ROWS)
+		result = count_stack(aggregator, counted);
+	if (!result && options->timeline && counted->time)
+		result = rs_timeline_add(&counts->timeline, RS_TIMELINE_SAMPLES, counted->cpu,
+					 counted->time + aggregator->profile->shift, 1);
+	if (!result && counts->rows.count + counts->tree.count >= MOST_OWN_ITEMS)
+		result = hand_over(aggregator);
+	return result;
+}
+
+int rs_aggregator_count(struct rs_aggregator *aggregator, const struct rs_counted *counted)
+{
+	return count(aggregator, counted);
 }
 
 static inline bool is_wanted(const struct rs_aggregator *aggregator,
@@ -230,32 +358,52 @@ static inline bool is_wanted(const struct rs_aggregator *aggregator,
 	return !aggregator->options.slice || rs_slice_has(aggregator->options.slice, where);
 }
 
+/* The time on the CPU that a sample stands for. Only a clock's period is one. */
+static uint64_t time_of(const struct perf_event_attr *attr, uint64_t period)
+{
+	const bool is_clock =
+		attr->type == PERF_TYPE_SOFTWARE && attr->config <= PERF_COUNT_SW_TASK_CLOCK;
+
+	return is_clock || !attr->freq || !attr->sample_freq ? period
+							     : RS_SECOND / attr->sample_freq;
+}
+
 HOT int count_sample(struct rs_aggregator *aggregator, const struct rs_record *record,
 		     const struct rs_sample *sample, uint32_t event)
 {
 	const struct rs_profile_options *options = &aggregator->options;
+	const unsigned int mode = record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	const struct rs_sample_id *where = &sample->where;
-	struct rs_profile_counts *counts = &aggregator->counts;
-	int result = 0;
+	const bool is_wait = options->weighing && event == options->wait_event;
+	struct rs_resolver *resolver = &aggregator->resolver;
 
-	if ((options->events && !options->events[event]) || !is_wanted(aggregator, where))
+	aggregator->counts.last_time = rs_max(aggregator->counts.last_time, where->time);
+	if (options->events)
+		event = options->events[event];
+	if (event == RS_NO_EVENT || (!is_wait && !is_wanted(aggregator, where)))
 		return 0;
-	const struct rs_task_state *task =
-		rs_resolver_task(&aggregator->resolver, where->pid, where->tid,
-				 aggregator->in_order ? UINT64_MAX : where->time);
+	const struct rs_task_state *task = rs_resolver_task(
+		resolver, where->pid, where->tid, aggregator->in_order ? UINT64_MAX : where->time);
+	struct rs_counted counted = { .event = event,
+				      .task = *task,
+				      .time = where->time,
+				      .cpu = where->cpu,
+				      .cgroup = sample->cgroup,
+				      .period = sample->period,
+				      .leaf = rs_resolver_function(resolver, task, mode,
+								   sample->ip),
+				      .stack = resolver->stack };
 
-	counts->usage.samples++;
-	rs_weight_add(&counts->events[event], (struct rs_weight){ 1, sample->period });
-	if (options->shape == RS_PROFILE_ROWS || options->shape == RS_PROFILE_ROWS_WITH_CHILDREN)
-		result = count_address(aggregator, record, sample, task, event);
-	if (!result && options->shape != RS_PROFILE_ROWS)
-		result = count_stack(aggregator, record, sample, task, event);
-	if (!result && options->timeline)
-		result = rs_timeline_add(&counts->timeline, RS_TIMELINE_SAMPLES, where->cpu,
-					 where->time, 1);
-	if (!result && counts->rows.count + counts->tree.count >= MOST_OWN_ITEMS)
-		result = hand_over(aggregator);
-	return result;
+	if (options->shape != RS_PROFILE_ROWS || is_wait)
+		counted.depth =
+			rs_resolver_stack(resolver, task, &record->event->attr, mode, sample);
+	if (is_wait)
+		return rs_waits_begin(aggregator, &counted);
+	if (options->weighing) {
+		rs_time_bounds_add(&aggregator->times, where->time);
+		counted.period = time_of(&record->event->attr, sample->period);
+	}
+	return count(aggregator, &counted);
 }
 
 /* Each event that the sample read gets a sample, weighted by what it counted since the last. */
@@ -268,7 +416,7 @@ static int count_reads(struct rs_aggregator *aggregator, const struct rs_record 
 
 	for (size_t i = 0; !result && rs_sample_counter(attr, sample.read, i, &read); i++) {
 		const struct rs_map_entry *event =
-			rs_map_find(&aggregator->profile->header->event_by_id, read.id);
+			rs_map_find(&aggregator->profile->own_header->event_by_id, read.id);
 
 		if (!event)
 			continue;
@@ -289,14 +437,92 @@ static int count_reads(struct rs_aggregator *aggregator, const struct rs_record 
 
 static int count_loss(struct rs_aggregator *aggregator, const struct rs_record *record)
 {
-	const struct rs_loss loss = rs_loss_of(aggregator->profile->header, record);
+	const struct rs_loss loss = rs_loss_of(aggregator->profile->own_header, record);
 
 	aggregator->counts.loss.of[loss.kind] += loss.count;
-	if (loss.kind != RS_LOSS_SAMPLES || !aggregator->options.timeline ||
-	    !is_wanted(aggregator, &record->where))
+	if (!is_wanted(aggregator, &record->where))
+		return 0;
+	aggregator->counts.throttles += record->header.type == PERF_RECORD_THROTTLE;
+	if (loss.kind != RS_LOSS_SAMPLES && loss.kind != RS_LOSS_HARDWARE)
+		return 0;
+	aggregator->counts.lost_in_slice += loss.count;
+	if (!aggregator->options.timeline || !record->where.time)
 		return 0;
 	return rs_timeline_add(&aggregator->counts.timeline, RS_TIMELINE_LOST, record->where.cpu,
-			       record->where.time, loss.count);
+			       record->where.time + aggregator->profile->shift, loss.count);
+}
+
+HOT int count_parsed(struct rs_aggregator *aggregator, const struct rs_record *record,
+		     const struct rs_sample *sample)
+{
+	if (rs_event_reads_counts(&record->event->attr))
+		return count_reads(aggregator, record, *sample);
+	return count_sample(aggregator, record, sample,
+			    (uint32_t)(record->event - aggregator->profile->own_header->events));
+}
+
+/* The buffer has a struct rs_record before the bytes of each sample. */
+static int defer(struct rs_aggregator *aggregator, const struct rs_record *record)
+{
+	struct rs_map_entry *entry =
+		rs_map_insert(&aggregator->deferred, (uint32_t)record->where.tid);
+
+	if (!entry || (!entry->pointer && !(entry->pointer = calloc(1, sizeof(struct rs_buffer)))))
+		return -ENOMEM;
+	rs_buffer_put(entry->pointer, record, sizeof(*record));
+	rs_buffer_put(entry->pointer, record->bytes, record->header.size);
+	return rs_buffer_status(entry->pointer);
+}
+
+/* A sample that has another cookie has lost its user part, and is counted without one. */
+static int count_deferred(struct rs_aggregator *aggregator, struct rs_buffer *samples,
+			  uint64_t cookie, struct rs_bytes chain)
+{
+	struct rs_record record;
+	struct rs_sample sample;
+	int result = 0;
+
+	for (size_t at = 0; !result && samples && at < samples->size;
+	     at += sizeof(record) + record.header.size) {
+		uint64_t own_cookie = 0;
+
+		memcpy(&record, samples->data + at, sizeof(record));
+		record.bytes = samples->data + at + sizeof(record);
+		rs_sample_parse(&record.event->attr, record.bytes, &sample);
+		rs_chain_is_deferred(sample.callchain, &own_cookie);
+		aggregator->resolver.deferred =
+			own_cookie == cookie ? chain : (struct rs_bytes){ 0 };
+		result = count_parsed(aggregator, &record, &sample);
+	}
+	aggregator->resolver.deferred = (struct rs_bytes){ 0 };
+	if (samples)
+		rs_buffer_deinit(samples);
+	return result;
+}
+
+static int join_deferred(struct rs_aggregator *aggregator, const struct rs_record *record)
+{
+	const struct rs_map_entry *entry =
+		rs_map_find(&aggregator->deferred, (uint32_t)record->where.tid);
+	struct rs_cursor body = rs_record_body(record->bytes);
+	const uint64_t cookie = rs_cursor_u64(&body), count = rs_cursor_u64(&body);
+	const uint8_t *addresses = rs_cursor_take_array(&body, count, sizeof(uint64_t));
+
+	return entry ? count_deferred(aggregator, entry->pointer, cookie,
+				      (struct rs_bytes){ addresses,
+							 addresses ? count * sizeof(uint64_t) : 0 })
+		     : 0;
+}
+
+int rs_aggregator_end(struct rs_aggregator *aggregator)
+{
+	int result = 0;
+
+	rs_map_for_each (entry, &aggregator->deferred)
+		result = count_deferred(aggregator, entry->pointer, 0, (struct rs_bytes){ 0 })
+				 ?: result;
+	rs_map_free_pointers(&aggregator->deferred);
+	return result;
 }
 
 int rs_aggregator_visit(void *context, const struct rs_record *record)
@@ -304,14 +530,17 @@ int rs_aggregator_visit(void *context, const struct rs_record *record)
 	struct rs_aggregator *aggregator = context;
 	struct rs_sample sample;
 
+	if (record->header.type == RS_RECORD_CALLCHAIN_DEFERRED)
+		return join_deferred(aggregator, record);
 	if (record->header.type != PERF_RECORD_SAMPLE)
-		return count_loss(aggregator, record);
+		return count_loss(aggregator, record)
+			       ?: aggregator->options.weighing ? rs_waits_note(aggregator, record)
+							       : 0;
 	if (!record->event || rs_sample_parse(&record->event->attr, record->bytes, &sample)) {
 		aggregator->counts.unreadable++;
 		return 0;
 	}
-	if (rs_event_reads_counts(&record->event->attr))
-		return count_reads(aggregator, record, sample);
-	return count_sample(aggregator, record, &sample,
-			    (uint32_t)(record->event - aggregator->profile->header->events));
+	if (aggregator->in_order && rs_chain_is_deferred(sample.callchain, NULL))
+		return defer(aggregator, record);
+	return count_parsed(aggregator, record, &sample);
 }

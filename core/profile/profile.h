@@ -5,7 +5,7 @@
 #include "core/profile/timeline.h"
 #include "core/profile/tree.h"
 #include "core/read/loss.h"
-#include "core/read/slice.h"
+#include "core/read/series.h"
 #include "core/tasks/history.h"
 #include "core/unwind/usage.h"
 
@@ -16,7 +16,40 @@ enum rs_key {
 	RS_KEY_CPU,
 	RS_KEY_DSO,
 	RS_KEY_SYMBOL,
+	RS_KEY_SRCLINE,
+	RS_KEY_CGROUP,
+	RS_KEY_STATE,
 	RS_KEY_COUNT,
+};
+
+enum rs_thread_state {
+	RS_THREAD_RUNNING,
+	RS_THREAD_BLOCKED,  /* until it runs again, so with its wait for a CPU after the wake-up */
+	RS_THREAD_RUNNABLE, /* it was preempted, and waits for a CPU */
+	RS_THREAD_STATES,
+};
+
+/* The levels of a tree above its functions. Only the first is always there. */
+enum rs_label {
+	RS_LABEL_COMM,
+	RS_LABEL_PID,
+	RS_LABEL_CGROUP,
+	RS_LABEL_TIME, /* the start of an interval on the wall clock */
+	RS_LABELS,
+};
+
+#define RS_NO_EVENT UINT32_MAX
+
+/* What a sample must match one of, as words in a buffer, each with its NUL. Empty for anything. */
+struct rs_filters {
+	struct rs_buffer comms, dsos, symbols;
+	struct rs_buffer pids, tids; /* of pid_t */
+};
+
+enum rs_weighing {
+	RS_BY_PERIOD,
+	RS_BY_TIME_OFF_CPU,
+	RS_BY_WALL_TIME, /* on and off the CPU */
 };
 
 /* What is not among the profile's keys is 0. */
@@ -25,7 +58,9 @@ struct rs_row_key {
 	uint32_t comm;
 	int32_t pid;
 	int32_t tid;
-	int64_t cpu;
+	int32_t cpu;
+	uint32_t state; /* enum rs_thread_state */
+	uint64_t cgroup;
 	const struct rs_function *function; /* for RS_KEY_DSO alone, a binary's `whole` */
 };
 
@@ -39,6 +74,8 @@ struct rs_row {
 enum rs_profile_shape {
 	RS_PROFILE_ROWS,
 	RS_PROFILE_ROWS_WITH_CHILDREN,
+	RS_PROFILE_CALLERS, /* rows for the callers of one function */
+	RS_PROFILE_CALLEES,
 	RS_PROFILE_TREE,
 	RS_PROFILE_BINARIES, /* nothing but `usage`, for whole stacks */
 };
@@ -51,7 +88,15 @@ struct rs_profile_options {
 	unsigned int keys; /* rows: 1 << each rs_key */
 	bool inlines;
 	bool timeline;
-	const bool *events;           /* which of the header's to take; NULL for all */
+	bool lines;             /* trees: a function's source lines are told apart */
+	bool all_labels;        /* trees; this needs `spill` */
+	uint64_t interval;      /* of RS_LABEL_TIME; 0 for each sample's own time */
+	const char *function;   /* whose callers or callees are wanted */
+	const uint32_t *events; /* the event that each counts as, or RS_NO_EVENT; NULL for itself */
+	const struct rs_filters *filters; /* may be NULL */
+	enum rs_weighing weighing;
+	uint32_t wait_event; /* unless it is by period: the one that samples context switches */
+	uint64_t least_wait;
 	const struct rs_slice *slice; /* may be NULL */
 	struct rs_search search;
 	/*
@@ -60,6 +105,8 @@ struct rs_profile_options {
 	 * pruned.
 	 */
 	int (*spill)(void *context, const struct rs_profile *profile);
+	/* May be NULL. Told of each recording's loss, and of its last time on the wall clock. */
+	int (*lost)(void *context, uint64_t samples, uint64_t time);
 	void *context;
 };
 
@@ -69,21 +116,33 @@ struct rs_profile_counts {
 	struct rs_keyed tree;     /* struct rs_node */
 	struct rs_usage usage;
 	struct rs_timeline timeline;
-	struct rs_loss_sums loss; /* in the whole recording */
-	uint64_t unreadable;      /* samples that do not parse, or belong to no event */
+	struct rs_loss_sums loss; /* in the recording that is being read */
+	uint64_t lost_in_slice;   /* by its LOST records */
+	uint64_t throttles;
+	uint64_t last_time;
+	struct rs_stack_counts stacks;
+	uint64_t unreadable; /* samples that do not parse, or belong to no event */
 };
 
-/* Borrows the reader's header. */
+/* Borrows the series' header. */
 struct rs_profile {
 	const struct rs_header *header;
 	struct rs_profile_options options;
 	struct rs_history history;
 	struct rs_profile_counts counts;
+	uint64_t lost_samples; /* in the slice */
+	uint64_t lost_task_records, privileged_execs;
+	bool finished, loss_is_exact;
 	bool pruned;
+	struct rs_function states[RS_THREAD_STATES], before_recording; /* frames that are no code */
+
+	/* Of the recording that is being read. */
+	const struct rs_header *own_header;
+	uint64_t shift, wall_shift; /* from its clock to the series', and to the wall clock */
 };
 
-/* Reads all of a reader that has had no pass yet, on as many threads as are useful. */
-int rs_profile_create(struct rs_reader *reader, const struct rs_profile_options *options,
+/* Reads all of a series that has had no pass yet, on as many threads as are useful. */
+int rs_profile_create(struct rs_series *series, const struct rs_profile_options *options,
 		      struct rs_profile **profile, struct ringspool_error *error);
 void rs_profile_destroy(struct rs_profile *profile);
 

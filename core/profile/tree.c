@@ -12,11 +12,17 @@ static uint32_t index_of(const struct rs_keyed *tree, const struct rs_node *node
 	return (uint32_t)(node - (const struct rs_node *)tree->items);
 }
 
-int rs_tree_add(struct rs_keyed *tree, uint32_t event, uint32_t comm,
+int rs_tree_add(struct rs_keyed *tree, uint32_t event, const uint64_t *labels, size_t label_count,
 		const struct rs_function *const *stack, size_t depth, struct rs_weight weight)
 {
-	struct rs_node_key key = { .parent = RS_NO_PARENT, .event = event, .comm = comm };
+	struct rs_node_key key = { .parent = RS_NO_PARENT, .event = event, .label = labels[0] };
 	struct rs_node *node = get_node(tree, &key);
+
+	for (size_t i = 1; node && i < label_count; i++) {
+		key.parent = index_of(tree, node);
+		key.label = labels[i];
+		node = get_node(tree, &key);
+	}
 
 	while (node && depth) {
 		key.parent = index_of(tree, node);
@@ -45,7 +51,7 @@ static int copy_nodes(struct rs_keyed *into, const struct rs_keyed *from, const 
 		if (!is_root)
 			key.parent = moved_to[key.parent];
 		if (totals && totals[i] < least && is_root)
-			key.comm = RS_COMM_OTHER;
+			key.label = RS_COMM_OTHER;
 		else if (totals && totals[i] < least)
 			key.function = NULL;
 		struct rs_node *node = parent_pruned ? (struct rs_node *)into->items + key.parent

@@ -22,7 +22,7 @@ struct rs_node_key {
 	uint32_t parent;
 	uint32_t event;
 	union {
-		uint64_t comm;                      /* of a root */
+		uint64_t label; /* of a root, which is a comm, and of any levels that follow it */
 		const struct rs_function *function; /* of the rest; NULL for what was pruned */
 	};
 };
@@ -33,7 +33,7 @@ struct rs_node {
 };
 
 /* Each gives 0 or -ENOMEM. `stack` has the innermost function first. */
-int rs_tree_add(struct rs_keyed *tree, uint32_t event, uint32_t comm,
+int rs_tree_add(struct rs_keyed *tree, uint32_t event, const uint64_t *labels, size_t label_count,
 		const struct rs_function *const *stack, size_t depth, struct rs_weight weight);
 int rs_tree_merge(struct rs_keyed *into, const struct rs_keyed *from);
 

@@ -29,6 +29,9 @@ struct rs_loss rs_loss_of(const struct rs_header *header, const struct rs_record
 	if (loss.event && loss.event->attr.type == PERF_TYPE_SOFTWARE &&
 	    loss.event->attr.config == PERF_COUNT_SW_DUMMY)
 		loss.kind = is_total ? RS_LOSS_TASK_TOTAL : RS_LOSS_TASKS;
+	else if (is_total && record->where.time &&
+		 record->where.tid != -1) /* a total has no task */
+		loss.kind = RS_LOSS_HARDWARE;
 	else
 		loss.kind = is_total ? RS_LOSS_TOTAL : RS_LOSS_SAMPLES;
 	return loss;

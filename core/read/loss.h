@@ -1,4 +1,5 @@
-/* What a recording lost. LOST and LOST_SAMPLES records tell of the same loss, so one must yield. */
+/* What a recording lost. LOST records and the LOST_SAMPLES totals count the same loss, so only one
+ * kind is used. */
 #ifndef RS_READ_LOSS_H
 #define RS_READ_LOSS_H
 
@@ -6,9 +7,11 @@
 
 enum rs_loss_kind {
 	RS_LOSS_NONE,
-	RS_LOSS_SAMPLES, /* a LOST record, which places loss in time */
-	RS_LOSS_TOTAL,   /* a LOST_SAMPLES record */
-	RS_LOSS_TASKS,   /* a LOST record of the dummy event: task and mapping records */
+	RS_LOSS_SAMPLES,  /* a LOST record, which places loss in time */
+	RS_LOSS_TOTAL,    /* a LOST_SAMPLES record that the recorder wrote */
+	RS_LOSS_HARDWARE, /* one from the kernel: the PMU dropped them, and no other record counts
+			     them */
+	RS_LOSS_TASKS,    /* a LOST record of the dummy event: task and mapping records */
 	RS_LOSS_TASK_TOTAL,
 	RS_LOSS_KINDS,
 };
@@ -34,7 +37,7 @@ enum rs_loss_kind rs_loss_sample_kind(const struct rs_header *header,
 static inline uint64_t rs_lost_samples(const struct rs_header *header,
 				       const struct rs_loss_sums *sums)
 {
-	return sums->of[rs_loss_sample_kind(header, sums)];
+	return sums->of[rs_loss_sample_kind(header, sums)] + sums->of[RS_LOSS_HARDWARE];
 }
 
 uint64_t rs_lost_task_records(const struct rs_header *header, const struct rs_loss_sums *sums);

@@ -112,9 +112,8 @@ static int widen_span(void *context, const struct rs_record *record)
 	return 0;
 }
 
-/* The times of the first and last samples; both are 0 if there are none. */
-static int find_span(struct rs_reader *reader, struct rs_time_range *span,
-		     struct ringspool_error *error)
+int rs_reader_find_span(struct rs_reader *reader, struct rs_time_range *span,
+			struct ringspool_error *error)
 {
 	struct span_finder finders[RS_SCAN_MOST_THREADS];
 	void *contexts[RS_SCAN_MOST_THREADS];
@@ -174,8 +173,8 @@ static uint64_t time_at(struct rs_time_range span, uint64_t share)
 	       (uint64_t)((long double)(span.last - span.first) * share / WHOLE + 0.5L);
 }
 
-static int parse_shares(struct rs_slice *slice, struct rs_reader *reader, const char *text,
-			struct ringspool_error *error)
+static int parse_shares(struct rs_slice *slice, const struct rs_slice_source *source,
+			const char *text, struct ringspool_error *error)
 {
 	struct rs_time_range share, span;
 	const char *at = text;
@@ -187,7 +186,7 @@ static int parse_shares(struct rs_slice *slice, struct rs_reader *reader, const 
 	} while (!result && take_sign(&at, ','));
 	if (!result)
 		result = *rs_skip_spaces(at) ? refuse_times(text, error)
-					     : find_span(reader, &span, error);
+					     : source->find_span(source->context, &span, error);
 	for (size_t i = 0; !result && i < slice->range_count; i++) {
 		share = slice->ranges[i];
 		const uint64_t first = time_at(span, share.first);
@@ -200,8 +199,8 @@ static int parse_shares(struct rs_slice *slice, struct rs_reader *reader, const 
 	return result;
 }
 
-static int parse_last(struct rs_slice *slice, struct rs_reader *reader, const char *text,
-		      struct ringspool_error *error)
+static int parse_last(struct rs_slice *slice, const struct rs_slice_source *source,
+		      const char *text, struct ringspool_error *error)
 {
 	struct rs_time_range span;
 	uint64_t length;
@@ -209,7 +208,7 @@ static int parse_last(struct rs_slice *slice, struct rs_reader *reader, const ch
 				       &length, error);
 
 	if (!result)
-		result = find_span(reader, &span, error);
+		result = source->find_span(source->context, &span, error);
 	if (result)
 		return result;
 	return add_range(
@@ -335,8 +334,8 @@ static struct rs_time_range nearest_range(const struct moment *from, const struc
 	return best;
 }
 
-static int parse_time_of_day(struct rs_slice *slice, struct rs_reader *reader, const char *text,
-			     struct ringspool_error *error)
+static int parse_time_of_day(struct rs_slice *slice, const struct rs_slice_source *source,
+			     const char *text, struct ringspool_error *error)
 {
 	struct moment from = { 0 }, to = { 0 };
 	struct rs_clock_data clock;
@@ -355,12 +354,12 @@ static int parse_time_of_day(struct rs_slice *slice, struct rs_reader *reader, c
 			error,
 			"--time %.100s gives a zone for only one end. Write both ends alike.",
 			text);
-	if (!rs_feature_clock_data(rs_reader_header(reader), &clock))
+	if (!rs_feature_clock_data(source->header, &clock))
 		return rs_fail(
 			error, -ENODATA,
 			"this recording does not tie its clock to the time of day. Record "
 			"with -k monotonic, or give --time in seconds, shares or as last:10s.");
-	const int result = find_span(reader, &span, error);
+	const int result = source->find_span(source->context, &span, error);
 
 	if (result)
 		return result;
@@ -371,18 +370,18 @@ static int parse_time_of_day(struct rs_slice *slice, struct rs_reader *reader, c
 	return add_range(slice, range, error);
 }
 
-static int parse_times(struct rs_slice *slice, struct rs_reader *reader, const char *text,
-		       struct ringspool_error *error)
+static int parse_times(struct rs_slice *slice, const struct rs_slice_source *source,
+		       const char *text, struct ringspool_error *error)
 {
 	text = rs_skip_spaces(text);
 	if (!*text)
 		return refuse_times(text, error);
 	if (!strncasecmp(text, LAST_PREFIX, strlen(LAST_PREFIX)))
-		return parse_last(slice, reader, text, error);
+		return parse_last(slice, source, text, error);
 	if (strchr(text, ':'))
-		return parse_time_of_day(slice, reader, text, error);
+		return parse_time_of_day(slice, source, text, error);
 	if (strchr(text, '%'))
-		return parse_shares(slice, reader, text, error);
+		return parse_shares(slice, source, text, error);
 	return parse_seconds(slice, text, error);
 }
 
@@ -404,13 +403,28 @@ static int parse_cpus(struct rs_slice *slice, const struct rs_header *header, co
 		       "Record with --sample-cpu.");
 }
 
+int rs_slice_init_from(struct rs_slice *slice, const struct rs_slice_source *source,
+		       const char *cpus, const char *times, struct ringspool_error *error)
+{
+	*slice = (struct rs_slice){ 0 };
+	const int result = cpus ? parse_cpus(slice, source->header, cpus, error) : 0;
+
+	return result || !times ? result : parse_times(slice, source, times, error);
+}
+
+static int find_readers_span(void *reader, struct rs_time_range *span,
+			     struct ringspool_error *error)
+{
+	return rs_reader_find_span(reader, span, error);
+}
+
 int rs_slice_init(struct rs_slice *slice, struct rs_reader *reader, const char *cpus,
 		  const char *times, struct ringspool_error *error)
 {
-	*slice = (struct rs_slice){ 0 };
-	const int result = cpus ? parse_cpus(slice, rs_reader_header(reader), cpus, error) : 0;
+	const struct rs_slice_source source = { rs_reader_header(reader), find_readers_span,
+						reader };
 
-	return result || !times ? result : parse_times(slice, reader, times, error);
+	return rs_slice_init_from(slice, &source, cpus, times, error);
 }
 
 void rs_slice_warn_of_no_samples(const struct rs_slice *slice, const struct rs_notices *notices)

@@ -19,6 +19,7 @@ struct rs_slice {
 	struct rs_cpumask cpus;
 	size_t range_count;
 	struct rs_time_range ranges[RS_SLICE_MOST_RANGES];
+	uint64_t shift; /* from the times that it is asked about to those of its ranges */
 };
 
 /*
@@ -33,6 +34,20 @@ struct rs_slice {
  */
 int rs_slice_init(struct rs_slice *slice, struct rs_reader *reader, const char *cpus,
 		  const char *times, struct ringspool_error *error);
+
+/* The same for something other than one reader. */
+struct rs_slice_source {
+	const struct rs_header *header;
+	int (*find_span)(void *context, struct rs_time_range *span, struct ringspool_error *error);
+	void *context;
+};
+
+int rs_slice_init_from(struct rs_slice *slice, const struct rs_slice_source *source,
+		       const char *cpus, const char *times, struct ringspool_error *error);
+
+/* The times of the first and last samples. Both are 0 if there are none. */
+int rs_reader_find_span(struct rs_reader *reader, struct rs_time_range *span,
+			struct ringspool_error *error);
 
 static inline bool rs_slice_is_everything(const struct rs_slice *slice)
 {
@@ -57,7 +72,8 @@ static inline bool rs_slice_has(const struct rs_slice *slice, const struct rs_sa
 	if (slice->by_cpu && !rs_cpumask_has(&slice->cpus, where->cpu))
 		return false;
 	for (size_t i = 0; i < slice->range_count; i++)
-		if (where->time >= slice->ranges[i].first && where->time <= slice->ranges[i].last)
+		if (where->time + slice->shift >= slice->ranges[i].first &&
+		    where->time + slice->shift <= slice->ranges[i].last)
 			return true;
 	return !slice->range_count;
 }

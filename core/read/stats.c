@@ -7,32 +7,32 @@
 /* Spare items after an array, so that it shares no cache line with another thread's. */
 #define SPARE 4
 
-void rs_stats_destroy(struct rs_stats *tally)
+void rs_stats_destroy(struct rs_stats *stats)
 {
-	if (!tally)
+	if (!stats)
 		return;
-	free(tally->events);
-	free(tally->cpus);
-	free(tally->streams);
-	free(tally);
+	free(stats->events);
+	free(stats->cpus);
+	free(stats->streams);
+	free(stats);
 }
 
 static struct rs_stats *create_empty(const struct rs_reader *reader)
 {
-	struct rs_stats *tally = calloc(1, sizeof(*tally));
+	struct rs_stats *stats = calloc(1, sizeof(*stats));
 
-	if (!tally)
+	if (!stats)
 		return NULL;
-	tally->header = rs_reader_header(reader);
-	tally->ours = rs_metadata_get(tally->header, &(struct rs_metadata){ 0 });
-	tally->span.first = UINT64_MAX;
-	tally->period_shift = FIRST_PERIOD_SHIFT;
-	tally->events = calloc(tally->header->event_count + 1 + SPARE, sizeof(*tally->events));
-	tally->cpus = calloc(RS_MAX_CPUS, sizeof(*tally->cpus));
-	tally->streams = calloc(rs_reader_stream_count(reader) + SPARE, sizeof(*tally->streams));
-	if (tally->events && tally->cpus && tally->streams)
-		return tally;
-	rs_stats_destroy(tally);
+	stats->header = rs_reader_header(reader);
+	stats->ours = rs_metadata_get(stats->header, &(struct rs_metadata){ 0 });
+	stats->span.first = UINT64_MAX;
+	stats->period_shift = FIRST_PERIOD_SHIFT;
+	stats->events = calloc(stats->header->event_count + 1 + SPARE, sizeof(*stats->events));
+	stats->cpus = calloc(RS_MAX_CPUS, sizeof(*stats->cpus));
+	stats->streams = calloc(rs_reader_stream_count(reader) + SPARE, sizeof(*stats->streams));
+	if (stats->events && stats->cpus && stats->streams)
+		return stats;
+	rs_stats_destroy(stats);
 	return NULL;
 }
 
@@ -43,40 +43,40 @@ static void widen(struct rs_time_range *range, struct rs_time_range by)
 }
 
 /* Joins the periods that fall in the same slot of time. */
-static void join_periods(struct rs_stats *tally)
+static void join_periods(struct rs_stats *stats)
 {
-	const unsigned int shift = tally->period_shift;
+	const unsigned int shift = stats->period_shift;
 	size_t kept = 0;
 
-	for (size_t i = 0; i < tally->period_count; i++) {
-		const struct rs_loss_period period = tally->periods[i];
+	for (size_t i = 0; i < stats->period_count; i++) {
+		const struct rs_loss_period period = stats->periods[i];
 
 		if (kept &&
-		    tally->periods[kept - 1].time.first >> shift == period.time.first >> shift) {
-			widen(&tally->periods[kept - 1].time, period.time);
-			tally->periods[kept - 1].lost += period.lost;
+		    stats->periods[kept - 1].time.first >> shift == period.time.first >> shift) {
+			widen(&stats->periods[kept - 1].time, period.time);
+			stats->periods[kept - 1].lost += period.lost;
 		} else {
-			tally->periods[kept++] = period;
+			stats->periods[kept++] = period;
 		}
 	}
-	tally->period_count = kept;
+	stats->period_count = kept;
 }
 
-static void add_period(struct rs_stats *tally, struct rs_loss_period period)
+static void add_period(struct rs_stats *stats, struct rs_loss_period period)
 {
-	size_t at = tally->period_count++;
+	size_t at = stats->period_count++;
 
-	for (; at && tally->periods[at - 1].time.first > period.time.first; at--)
-		tally->periods[at] = tally->periods[at - 1];
-	tally->periods[at] = period;
-	for (join_periods(tally); tally->period_count > RS_STATS_LOSS_PERIODS; join_periods(tally))
-		tally->period_shift++;
+	for (; at && stats->periods[at - 1].time.first > period.time.first; at--)
+		stats->periods[at] = stats->periods[at - 1];
+	stats->periods[at] = period;
+	for (join_periods(stats); stats->period_count > RS_STATS_LOSS_PERIODS; join_periods(stats))
+		stats->period_shift++;
 }
 
-static struct rs_share *share_of(struct rs_stats *tally, const struct rs_header_event *event)
+static struct rs_share *share_of(struct rs_stats *stats, const struct rs_header_event *event)
 {
-	return &tally->events[event ? (size_t)(event - tally->header->events)
-				    : tally->header->event_count];
+	return &stats->events[event ? (size_t)(event - stats->header->events)
+				    : stats->header->event_count];
 }
 
 static bool has_cpu(const struct rs_record *record)
@@ -84,42 +84,51 @@ static bool has_cpu(const struct rs_record *record)
 	return (uint32_t)record->where.cpu < RS_MAX_CPUS;
 }
 
-__attribute__((noinline)) static void count_loss(struct rs_stats *tally,
+__attribute__((noinline)) static void count_loss(struct rs_stats *stats,
 						 const struct rs_record *record)
 {
-	const struct rs_loss loss = rs_loss_of(tally->header, record);
+	const struct rs_loss loss = rs_loss_of(stats->header, record);
 	const uint64_t time = record->where.time;
 
+	if (record->header.type == PERF_RECORD_THROTTLE ||
+	    record->header.type == PERF_RECORD_UNTHROTTLE) {
+		struct rs_throttling *throttling =
+			&stats->cpus[has_cpu(record) ? record->where.cpu : 0].throttling;
+
+		stats->throttled_time -= throttling->time;
+		rs_throttling_note(throttling, record->header.type, time);
+		stats->throttled_time += throttling->time;
+	}
 	if (!loss.count)
 		return;
-	tally->loss.of[loss.kind] += loss.count;
-	share_of(tally, loss.event)->loss.of[loss.kind] += loss.count;
+	stats->loss.of[loss.kind] += loss.count;
+	share_of(stats, loss.event)->loss.of[loss.kind] += loss.count;
 	/* perf leaves the time and the CPU of its totals at 0. */
-	if (has_cpu(record) && (time || tally->ours)) {
-		tally->cpus[record->where.cpu].loss.of[loss.kind] += loss.count;
-		tally->loss_on_cpus.of[loss.kind] += loss.count;
+	if (has_cpu(record) && (time || stats->ours)) {
+		stats->cpus[record->where.cpu].loss.of[loss.kind] += loss.count;
+		stats->loss_on_cpus.of[loss.kind] += loss.count;
 	}
 	if (loss.kind == RS_LOSS_SAMPLES && time)
-		add_period(tally, (struct rs_loss_period){ { time, time }, loss.count });
+		add_period(stats, (struct rs_loss_period){ { time, time }, loss.count });
 }
 
 static int count_record(void *context, const struct rs_record *record)
 {
-	struct rs_stats *tally = context;
+	struct rs_stats *stats = context;
 	const uint64_t time = record->where.time;
 
-	tally->types[record->header.type % RS_STATS_TYPES]++;
-	tally->streams[record->stream].records++;
+	stats->types[record->header.type % RS_STATS_TYPES]++;
+	stats->streams[record->stream].records++;
 	if (record->header.type != PERF_RECORD_SAMPLE) {
-		count_loss(tally, record);
+		count_loss(stats, record);
 		return 0;
 	}
-	tally->streams[record->stream].samples++;
-	share_of(tally, record->event)->samples++;
+	stats->streams[record->stream].samples++;
+	share_of(stats, record->event)->samples++;
 	if (has_cpu(record))
-		tally->cpus[record->where.cpu].samples++;
+		stats->cpus[record->where.cpu].samples++;
 	if (time)
-		widen(&tally->span, (struct rs_time_range){ time, time });
+		widen(&stats->span, (struct rs_time_range){ time, time });
 	return 0;
 }
 
@@ -137,13 +146,14 @@ static void add_shares(struct rs_share *into, const struct rs_share *from, size_
 	}
 }
 
-static void add_tally(struct rs_stats *into, const struct rs_stats *from, size_t stream_count)
+static void add_stats(struct rs_stats *into, const struct rs_stats *from, size_t stream_count)
 {
 	for (size_t type = 0; type < RS_STATS_TYPES; type++)
 		into->types[type] += from->types[type];
 	add_sums(&into->loss, &from->loss);
 	add_sums(&into->loss_on_cpus, &from->loss_on_cpus);
 	widen(&into->span, from->span);
+	into->throttled_time += from->throttled_time;
 	add_shares(into->events, from->events, into->header->event_count + 1);
 	add_shares(into->cpus, from->cpus, RS_MAX_CPUS);
 	for (size_t i = 0; i < stream_count; i++) {
@@ -155,7 +165,7 @@ static void add_tally(struct rs_stats *into, const struct rs_stats *from, size_t
 		add_period(into, from->periods[i]);
 }
 
-int rs_stats_create(struct rs_reader *reader, struct rs_stats **tally,
+int rs_stats_create(struct rs_reader *reader, struct rs_stats **stats,
 		    struct ringspool_error *error)
 {
 	const size_t threads = rs_scan_threads(reader);
@@ -169,10 +179,10 @@ int rs_stats_create(struct rs_reader *reader, struct rs_stats **tally,
 		result = rs_scan(reader, count_record, parts, threads, error);
 	for (size_t i = 1; i < threads; i++) {
 		if (!result)
-			add_tally(parts[0], parts[i], rs_reader_stream_count(reader));
+			add_stats(parts[0], parts[i], rs_reader_stream_count(reader));
 		rs_stats_destroy(parts[i]);
 	}
-	*tally = result ? NULL : parts[0];
+	*stats = result ? NULL : parts[0];
 	if (result)
 		rs_stats_destroy(parts[0]);
 	return result;

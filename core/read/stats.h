@@ -2,6 +2,7 @@
 #ifndef RS_READ_STATS_H
 #define RS_READ_STATS_H
 
+#include "core/format/throttling.h"
 #include "core/read/loss.h"
 #include "core/read/slice.h"
 
@@ -9,6 +10,7 @@
 #define RS_STATS_LOSS_PERIODS 32
 
 struct rs_share {
+	struct rs_throttling throttling; /* of a CPU */
 	uint64_t samples;
 	struct rs_loss_sums loss;
 };
@@ -27,8 +29,10 @@ struct rs_loss_period {
 struct rs_stats {
 	const struct rs_header *header;
 	bool ours;
+	uint64_t shift; /* what the caller has added to its times */
 	uint64_t types[RS_STATS_TYPES];
 	struct rs_loss_sums loss;
+	uint64_t throttled_time;
 	struct rs_time_range span; /* of the samples; first > last if none has a time */
 
 	struct rs_share *events; /* one for each of the header's, and one for unknown ids */
@@ -42,19 +46,24 @@ struct rs_stats {
 	unsigned int period_shift;
 };
 
-/* The tally borrows the reader's header. */
-int rs_stats_create(struct rs_reader *reader, struct rs_stats **tally,
+/* The stats borrows the reader's header. */
+int rs_stats_create(struct rs_reader *reader, struct rs_stats **stats,
 		    struct ringspool_error *error);
-void rs_stats_destroy(struct rs_stats *tally);
+void rs_stats_destroy(struct rs_stats *stats);
 
-static inline uint64_t rs_stats_event_loss(const struct rs_stats *tally, size_t event)
+static inline uint64_t rs_stats_event_loss(const struct rs_stats *stats, size_t event)
 {
-	return tally->events[event].loss.of[rs_loss_sample_kind(tally->header, &tally->loss)];
+	const uint64_t *loss = stats->events[event].loss.of;
+
+	return loss[rs_loss_sample_kind(stats->header, &stats->loss)] + loss[RS_LOSS_HARDWARE];
 }
 
-static inline uint64_t rs_stats_cpu_loss(const struct rs_stats *tally, size_t cpu)
+static inline uint64_t rs_stats_cpu_loss(const struct rs_stats *stats, size_t cpu)
 {
-	return tally->cpus[cpu].loss.of[rs_loss_sample_kind(tally->header, &tally->loss_on_cpus)];
+	const uint64_t *loss = stats->cpus[cpu].loss.of;
+
+	return loss[rs_loss_sample_kind(stats->header, &stats->loss_on_cpus)] +
+	       loss[RS_LOSS_HARDWARE];
 }
 
 #endif

@@ -125,8 +125,9 @@ struct rs_counts rs_loss_accounting_counts(const struct rs_loss_accounting *acco
 	struct rs_counts counts = accounting->pool->reports[worker].counts;
 
 	/* The events' totals and the rings' LOST records count the same loss. */
-	counts.lost_samples =
-		rs_max(counts.lost_samples, line->lost_samples) + counts.dropped_samples;
+	counts.lost_samples = rs_max(counts.lost_samples, line->lost_samples) +
+			      counts.dropped_samples +
+			      accounting->pool->reports[worker].lost_by_hardware;
 	counts.lost_task_records = rs_max(counts.lost_task_records, line->lost_task_records);
 	return counts;
 }

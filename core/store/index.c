@@ -102,7 +102,8 @@ static bool charge(struct rs_store_index *index, uint64_t held, uint64_t charged
 	pthread_mutex_lock(&index->lock);
 	if (granted)
 		index->open_bytes += held;
-	else if (!index->totals.left_out++ && !index->closed)
+	index->totals.left_out += !granted;
+	if (!granted && !index->closed && !index->told_of_left_out[packaged]++)
 		rs_notify(config->notices, RS_NOTICE_INFO,
 			  "symbols may take %s here, a quarter of the size limit or of the free "
 			  "space, "

@@ -35,6 +35,7 @@ struct rs_store_index {
 	struct rs_map files; /* struct rs_kept_file, by the hash of its path */
 	uint64_t open_bytes; /* of all that the newest segment holds */
 	struct rs_symbol_store_totals totals;
+	uint64_t told_of_left_out[2]; /* by whether the file was a packaged one */
 	bool complained;
 };
 

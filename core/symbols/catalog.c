@@ -17,6 +17,7 @@ struct rs_catalog {
 	size_t capacity;
 	struct rs_binary *unknown;
 	struct rs_binary *unknown_in_kernel;
+	uint64_t run; /* tells which run of a recorder the kernel is that of */
 	bool kernel_mapped;
 	bool has_stack_dumps;
 	struct rs_map by_identity; /* each by a hash of what it says */
@@ -97,6 +98,7 @@ static const struct rs_binary *find_or_add(struct rs_catalog *catalog, struct rs
 		(uint64_t)wanted.pid,
 		hash_text(path),
 		rs_hash_bytes(wanted.id.bytes, wanted.id.size),
+		wanted.kind == RS_BINARY_MODULE ? catalog->run : 0,
 		by_inode ? mapping->inode : 0,
 		by_inode ? mapping->inode_generation : 0,
 		wanted.kind == RS_BINARY_VDSO && mapping->start <= UINT32_MAX,
@@ -151,36 +153,68 @@ static void compare_machines(struct rs_origin *origin, const struct rs_header *h
 	origin->architecture = rs_architecture_named(machine);
 }
 
-static bool fill(struct rs_catalog *catalog, const struct rs_header *header)
+/* Shipped segments may have no symbols folders of their own, and share one beside them. */
+int rs_catalog_look_in(struct rs_catalog *catalog, const char *recording)
 {
-	const char *recording = catalog->origin.search.recording;
-	const struct rs_binary unknown = { .kind = RS_BINARY_OTHER };
-	const struct rs_binary unknown_in_kernel = { .kind = RS_BINARY_OTHER, .in_kernel = true };
-	const struct rs_binary kernel = { .kind = RS_BINARY_KERNEL, .in_kernel = true };
+	char *kept = rs_symbols_folder_of(recording), *shared;
 
-	const char *home = getenv("HOME");
+	if (kept && access(kept, F_OK) &&
+	    asprintf(&shared, "%s/../" RS_SYMBOLS_FOLDER, recording) >= 0) {
+		const bool exists = !access(shared, F_OK);
+
+		free(exists ? kept : shared);
+		kept = exists ? shared : kept;
+	}
+	free(catalog->origin.kept);
+	return (catalog->origin.kept = kept) ? 0 : -ENOMEM;
+}
+
+int rs_catalog_move_on(struct rs_catalog *catalog, const struct rs_header *header,
+		       const char *recording)
+{
+	struct rs_origin *origin = &catalog->origin;
+	struct rs_clock_data clock = { 0 };
 	struct rs_metadata metadata;
 
 	rs_metadata_get(header, &metadata);
-	catalog->origin.format_version = metadata.version;
-	catalog->origin.times =
-		(struct rs_time_bounds){ metadata.start_time,
-					 metadata.end_time ?: rs_now(CLOCK_REALTIME) };
+	rs_feature_clock_data(header, &clock);
+	origin->format_version = metadata.version;
+	origin->times = (struct rs_time_bounds){ metadata.start_time,
+						 metadata.end_time ?: rs_now(CLOCK_REALTIME) };
+	compare_machines(origin, header);
+	/* Another run may be of another kernel, or of the same one at another address. */
+	if (!origin->kernel || catalog->run != clock.wall_time) {
+		origin->kernel = add(
+			catalog, (struct rs_binary){ .kind = RS_BINARY_KERNEL, .in_kernel = true },
+			KERNEL_NAME);
+		catalog->kernel_mapped = false;
+		catalog->run = clock.wall_time;
+	}
+	rs_map_free_pointers(&catalog->listed_ids);
+	if (!origin->kernel ||
+	    (recording && strcmp(recording, "-") != 0 && rs_catalog_look_in(catalog, recording)))
+		return -ENOMEM;
+	return rs_feature_visit_build_ids(header, visit_build_id, catalog) == -ENOMEM ? -ENOMEM : 0;
+}
+
+static bool fill(struct rs_catalog *catalog, const struct rs_header *header)
+{
+	const struct rs_binary unknown = { .kind = RS_BINARY_OTHER };
+	const struct rs_binary unknown_in_kernel = { .kind = RS_BINARY_OTHER, .in_kernel = true };
+	const char *home = getenv("HOME");
+
 	if (home && *home && asprintf(&catalog->origin.perf_cache, "%s/.debug", home) < 0) {
 		catalog->origin.perf_cache = NULL;
 		return false;
 	}
-	compare_machines(&catalog->origin, header);
+
 	for (size_t i = 0; i < header->event_count; i++)
 		if (header->events[i].attr.sample_type & PERF_SAMPLE_STACK_USER)
 			catalog->has_stack_dumps = true;
-	if (recording && strcmp(recording, "-") != 0 &&
-	    !(catalog->origin.kept = rs_symbols_folder_of(recording)))
-		return false;
+
 	return (catalog->unknown = add(catalog, unknown, "[unknown]")) &&
 	       (catalog->unknown_in_kernel = add(catalog, unknown_in_kernel, "[unknown]")) &&
-	       (catalog->origin.kernel = add(catalog, kernel, KERNEL_NAME)) &&
-	       rs_feature_visit_build_ids(header, visit_build_id, catalog) != -ENOMEM;
+	       !rs_catalog_move_on(catalog, header, catalog->origin.search.recording);
 }
 
 struct rs_catalog *rs_catalog_create(const struct rs_header *header, const struct rs_search *search)

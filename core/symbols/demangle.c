@@ -2,15 +2,32 @@
 
 #include <libiberty/demangle.h>
 
+static void put_piece(const char *text, size_t size, void *out)
+{
+	rs_buffer_put(out, text, size);
+}
+
+/* libiberty's simpler calls exit when memory runs out, which a library must not. */
+static bool put_plain(struct rs_buffer *out, const char *mangled, int options)
+{
+	const size_t start = out->size;
+
+	if (rust_demangle_callback(mangled, options, put_piece, out))
+		return true;
+	out->size = start;
+	if (cplus_demangle_v3_callback(mangled, options, put_piece, out))
+		return true;
+	out->size = start;
+	return false;
+}
+
 void rs_demangle(struct rs_buffer *out, const char *mangled, bool with_parameters)
 {
 	const char *version = strchrnul(mangled, '@');
 	char *bare = mangled[0] == '_' ? strndup(mangled, (size_t)(version - mangled)) : NULL;
 	const int options = with_parameters ? DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP : 0;
-	char *plain = bare ? cplus_demangle(bare, DMGL_AUTO | options) : NULL;
 
-	rs_buffer_printf(out, "%s%s", plain ? plain : mangled, plain ? version : "");
-	free(plain);
+	rs_buffer_printf(out, "%s", bare && put_plain(out, bare, options) ? version : mangled);
 	free(bare);
 }
 

@@ -111,9 +111,40 @@ void rs_history_deinit(struct rs_history *history)
 	rs_map_deinit(&history->comm_by_name);
 	rs_buffer_deinit(&history->names);
 	rs_buffer_deinit(&history->jitdumps);
+	rs_map_free_pointers(&history->cgroups);
 	rs_map_deinit(&history->jitdump_pids);
 	rs_spaces_deinit(&history->spaces);
 	rs_catalog_destroy(history->catalog);
+}
+
+void rs_history_restart(struct rs_history *history)
+{
+	rs_map_for_each (entry, &history->threads) {
+		struct track *thread = entry->pointer;
+
+		if (!thread)
+			continue;
+		thread->versions[0] = (struct version){ .value = latest(thread).value };
+		*thread = (struct track){ .count = 1, .capacity = thread->capacity };
+	}
+	rs_map_free_pointers(&history->processes);
+	rs_map_deinit(&history->jitdump_pids);
+	history->jitdumps.size = 0;
+	rs_spaces_deinit(&history->spaces);
+}
+
+const char *rs_history_cgroup(const struct rs_history *history, uint64_t id)
+{
+	const struct rs_map_entry *entry = rs_map_find(&history->cgroups, id);
+
+	return entry ? entry->pointer : NULL;
+}
+
+static int add_cgroup(struct rs_history *history, const struct rs_cgroup_record *cgroup)
+{
+	struct rs_map_entry *entry = rs_map_insert(&history->cgroups, cgroup->id);
+
+	return entry && (entry->pointer || (entry->pointer = strdup(cgroup->path))) ? 0 : -ENOMEM;
 }
 
 /* Whether something later than `time` is known. Only a repeated record can be that old. */
@@ -302,6 +333,7 @@ int rs_history_add(struct rs_history *history, const struct rs_record *record)
 	struct rs_mmap_record mapping;
 	struct rs_ksymbol_record symbol;
 	struct rs_build_id_entry id;
+	struct rs_cgroup_record cgroup;
 	int result = history->jitdumps.size ? add_jit_loads(history, time) : 0;
 
 	if (result < 0)
@@ -315,6 +347,8 @@ int rs_history_add(struct rs_history *history, const struct rs_record *record)
 		result = add_mmap(history, &mapping, time);
 	else if (type == PERF_RECORD_KSYMBOL && !rs_ksymbol_parse(record->bytes, &symbol))
 		result = add_ksymbol(history, &symbol, time);
+	else if (type == PERF_RECORD_CGROUP && !rs_cgroup_parse(record->bytes, &cgroup))
+		result = add_cgroup(history, &cgroup);
 	else if (type == RS_RECORD_BUILD_ID && !rs_build_id_parse(record->bytes, &id))
 		result = rs_catalog_note_build_id(history->catalog, &id);
 	else

@@ -18,6 +18,7 @@ struct rs_history {
 	struct rs_map comm_by_name;
 	struct rs_buffer jitdumps;  /* how far each has been applied */
 	struct rs_map jitdump_pids; /* the binary of each process that has one */
+	struct rs_map cgroups;      /* their paths, from malloc, by id */
 	bool monotonic;             /* the clock is that of jitdump files */
 	bool timed;                 /* task records carry their time */
 };
@@ -47,6 +48,12 @@ int rs_history_add(struct rs_history *history, const struct rs_record *record);
 
 /* After the last record: adds the code that runtimes loaded later still. Gives 0 or -ENOMEM. */
 int rs_history_finish(struct rs_history *history);
+
+/* Before the next recording of a series: forgets all but the binaries and the latest names. */
+void rs_history_restart(struct rs_history *history);
+
+/* NULL if the recording does not name it. */
+const char *rs_history_cgroup(const struct rs_history *history, uint64_t id);
 
 /* The memory that it has grown to, roughly. */
 size_t rs_history_size(const struct rs_history *history);

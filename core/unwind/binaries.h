@@ -3,7 +3,7 @@
 #define RS_UNWIND_BINARIES_H
 
 #include "core/format/task_records.h"
-#include "core/read/reader.h"
+#include "core/read/series.h"
 #include "core/symbols/search.h"
 
 struct rs_sampled_binary {
@@ -27,8 +27,8 @@ struct rs_sampled_binaries {
 	uint64_t samples; /* in the whole recording */
 };
 
-/* Reads all of a reader that has just been opened. Call chains and stack dumps count too. */
-int rs_sampled_binaries_list(struct rs_reader *reader, const struct rs_search *search,
+/* Reads all of a series that has just been opened. Call chains and stack dumps count too. */
+int rs_sampled_binaries_list(struct rs_series *series, const struct rs_search *search,
 			     struct rs_sampled_binaries *list, struct ringspool_error *error);
 void rs_sampled_binaries_deinit(struct rs_sampled_binaries *list);
 

@@ -39,6 +39,11 @@ void rs_unwinder_destroy(struct rs_unwinder *unwinder)
 	free(unwinder);
 }
 
+int rs_unwinder_look_in(struct rs_unwinder *unwinder, const char *recording)
+{
+	return rs_catalog_look_in(unwinder->history.catalog, recording);
+}
+
 int rs_unwinder_note(struct rs_unwinder *unwinder, const struct rs_record *record)
 {
 	const int changed = rs_history_add(&unwinder->history, record);

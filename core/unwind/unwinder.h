@@ -12,6 +12,9 @@ int rs_unwinder_create(const struct rs_header *header, const struct rs_search *s
 		       struct rs_unwinder **unwinder, struct ringspool_error *error);
 void rs_unwinder_destroy(struct rs_unwinder *unwinder);
 
+/* From now on, binaries are looked for in the symbols of this recording. Gives 0 or -ENOMEM. */
+int rs_unwinder_look_in(struct rs_unwinder *unwinder, const char *recording);
+
 /* Takes any record, and learns from those about tasks and mappings. Gives 0 or -ENOMEM. */
 int rs_unwinder_note(struct rs_unwinder *unwinder, const struct rs_record *record);
 

@@ -223,8 +223,10 @@ Test(symbols, segments_share_one_copy_and_each_stands_alone)
 	sh_ok("cp $BUILD/workloads/spin mine; " RECORD
 	      "--switch-output=0.1s -- ./mine 600; rm mine");
 	cr_assert_gt(sh_number("ls perf.data.2*/symbols/binaries/*/elf | wc -l"), 1);
-	cr_assert_eq(sh_number("stat -c %%i perf.data.2*/symbols/binaries/*/elf | sort -u | wc -l"),
-		     1);
+	cr_assert_eq(
+		sh_number("stat -c %%i perf.data.2*/symbols/binaries/*/elf | sort -u | wc -l"),
+		sh_number(
+			"ls perf.data.2*/symbols/binaries/*/elf | cut -d/ -f4 | sort -u | wc -l"));
 	sh_ok("mv $(ls -d perf.data.2* | sed -n 2p) alone; rm -r perf.data.2*");
 	assert_both_name("alone", "spin_hot");
 }

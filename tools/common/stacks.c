@@ -42,6 +42,17 @@ bool stacks_are_poor(const struct rs_stack_counts *stacks)
 	return cut >= 10 && cut > total / 20;
 }
 
+struct rs_stack_counts stacks_from_json(const struct json_object *object)
+{
+	const struct json_object *counts = json_object_object_get(object, "stacks");
+	struct rs_stack_counts stacks;
+
+	for (size_t end = 0; end < RS_STACK_ENDS; end++)
+		stacks.of[end] =
+			json_object_get_uint64(json_object_object_get(counts, ends[end].key));
+	return stacks;
+}
+
 void stacks_add_json(struct json_object *object, const struct rs_stack_counts *stacks)
 {
 	struct json_object *counts = json_add_object(object, "stacks");

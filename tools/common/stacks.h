@@ -11,4 +11,6 @@ void stacks_describe(struct rs_buffer *out, const struct rs_stack_counts *stacks
 bool stacks_are_poor(const struct rs_stack_counts *stacks);
 void stacks_add_json(struct json_object *object, const struct rs_stack_counts *stacks);
 
+struct rs_stack_counts stacks_from_json(const struct json_object *object);
+
 #endif

@@ -1,6 +1,5 @@
 /* ringspool dump: every record in time order, one a line. */
-#include "core/read/slice.h"
-#include "tools/common/command.h"
+#include "tools/common/inputs.h"
 #include "tools/common/terminal.h"
 #include "tools/dump/fields.h"
 #include "tools/dump/names.h"
@@ -12,7 +11,6 @@
 #define ID_WIDTH 7
 
 enum dump_option {
-	DUMP_INPUT,
 	DUMP_JSON,
 	DUMP_RAW,
 	DUMP_TIME,
@@ -20,8 +18,7 @@ enum dump_option {
 };
 
 static const struct command_option options[] = {
-	{ DUMP_INPUT, "input", 'i', "PATH",
-	  "the recording, or - for standard input (default: perf.data)", OPTION_COMMON },
+	INPUTS_OPTIONS,
 	{ DUMP_JSON, "json", 0, NULL, "one JSON object a line", OPTION_COMMON },
 	{ DUMP_RAW, "raw", 'D', NULL, "add each record's file, offset, size and misc flags",
 	  OPTION_COMMON },
@@ -31,13 +28,13 @@ static const struct command_option options[] = {
 };
 
 struct dump {
-	const char *input;
+	struct inputs inputs;
 	const char *times;
 	const char *cpus;
 	bool json;
 	bool raw;
 
-	struct rs_reader *reader;
+	struct rs_series *series;
 	struct rs_slice slice;
 	struct thread_names names;
 	struct output *output;
@@ -51,9 +48,7 @@ static int take_option(void *context, const struct command_option *option, const
 
 	(void)error;
 	switch ((enum dump_option)option->id) {
-	case DUMP_INPUT:
-		dump->input = value;
-		break;
+
 	case DUMP_JSON:
 		dump->json = true;
 		break;
@@ -145,7 +140,8 @@ static void put_text_start(struct line *line, const struct rs_record *record, co
 
 static void put_origin(const struct dump *dump, struct line *line, const struct rs_record *record)
 {
-	line_text(line, "file", rs_reader_stream_name(dump->reader, record->stream));
+	line_text(line, "file",
+		  rs_reader_stream_name(rs_series_source(dump->series), record->stream));
 	line_number(line, "offset", record->offset);
 	line_number(line, "size", record->header.size);
 	line_number(line, "misc", record->header.misc);
@@ -190,7 +186,7 @@ static int put_records(struct dump *dump, struct ringspool_error *error)
 	struct rs_record record;
 	int more = 0, result = 0;
 
-	while (!result && (more = rs_reader_next(dump->reader, &record, error)) > 0 &&
+	while (!result && (more = rs_series_next(dump->series, &record, error)) > 0 &&
 	       record.where.time <= end) {
 		result = thread_names_note(&dump->names, &record);
 		if (!result && rs_slice_has(&dump->slice, &record.where))
@@ -210,11 +206,11 @@ static int put_records(struct dump *dump, struct ringspool_error *error)
 
 static int dump_all(struct dump *dump, struct ringspool_error *error)
 {
-	int result = rs_slice_init(&dump->slice, dump->reader, dump->cpus, dump->times, error);
+	int result = rs_series_slice(dump->series, &dump->slice, dump->cpus, dump->times, error);
 
 	if (result)
 		return result;
-	dump->output = output_create(rs_reader_header(dump->reader), dump->json);
+	dump->output = output_create(rs_series_header(dump->series), dump->json);
 	if (!dump->output)
 		return rs_out_of_memory(error);
 	result = put_records(dump, error);
@@ -238,21 +234,16 @@ const struct command dump_command = {
 
 static int run_dump(int argc, char **argv)
 {
-	struct rs_reader_options reading = { .notices = &terminal_notices };
-	struct dump dump = { .input = "perf.data" };
+	struct dump dump = { 0 };
 	struct ringspool_error error;
 	struct stat out;
-
 	/* A bar would run through the lines on a terminal, and in a pager. */
-	if (!fstat(STDOUT_FILENO, &out) && S_ISREG(out.st_mode)) {
-		reading.progress = terminal_progress;
-		reading.context = (void *)"Dumping";
-	}
-	if (command_parse(&dump_command, argc, argv, take_option, &dump, &error) < 0 ||
-	    rs_reader_open(dump.input, &reading, &dump.reader, &error))
-		return command_fail(&error);
-	const int result = dump_all(&dump, &error);
+	const bool shows_progress = !fstat(STDOUT_FILENO, &out) && S_ISREG(out.st_mode);
+	const int result = inputs_parse(&dump.inputs, &dump_command, argc, argv, take_option, &dump, &error)
+		?: inputs_open(&dump.inputs.given, shows_progress ? "Dumping" : NULL, &dump.series, &error)
+		?: dump_all(&dump, &error);
 
-	rs_reader_close(dump.reader);
+	rs_series_close(dump.series);
+	inputs_deinit(&dump.inputs);
 	return result ? command_fail(&error) : EXIT_OK;
 }

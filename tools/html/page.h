@@ -17,7 +17,8 @@
 enum page_frame_kind {
 	PAGE_FRAME_USER,
 	PAGE_FRAME_KERNEL,
-	PAGE_FRAME_TASK, /* a command name, at the root of its stacks */
+	PAGE_FRAME_TASK,    /* a command name, at the root of its stacks */
+	PAGE_FRAME_INLINED, /* user code that was inlined into its parent */
 };
 
 /* One node of a call tree. Siblings come in any order; the page adds the root. */
@@ -68,6 +69,7 @@ struct page_missing_binary {
 struct page {
 	const char *title;     /* the recording's name */
 	uint64_t lost_samples; /* the total, which the timeline may place only in part */
+	bool loss_is_exact, finished;
 	const struct page_fact *facts;
 	size_t fact_count;
 	const struct page_event *events;

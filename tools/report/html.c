@@ -3,12 +3,12 @@
 #include "tools/html/page.h"
 #include "tools/report/views.h"
 
-#define MOST_FACTS 8
+#define MOST_FACTS 12
 
 _Static_assert(RS_TIMELINE_BUCKETS == PAGE_BUCKETS, "the timeline is gathered to fit the page");
 
 /* Owns what `page` points to. */
-struct draft {
+struct builder {
 	struct page page;
 	struct rs_profile *profile;
 	struct page_fact facts[MOST_FACTS];
@@ -22,10 +22,10 @@ struct draft {
 	struct rs_map made_names; /* for nodes that are no named function, by their hash */
 };
 
-static void add_fact(struct draft *draft, const char *label, const char *value)
+static void add_fact(struct builder *builder, const char *label, const char *value)
 {
 	if (value && *value)
-		draft->facts[draft->page.fact_count++] = (struct page_fact){ label, value };
+		builder->facts[builder->page.fact_count++] = (struct page_fact){ label, value };
 }
 
 static int add_word(void *context, const char *word)
@@ -36,42 +36,47 @@ static int add_word(void *context, const char *word)
 	return 0;
 }
 
-static void draft_facts(struct draft *draft)
+static void add_facts(struct builder *builder)
 {
-	const struct rs_header *header = draft->profile->header;
+	const struct rs_header *header = builder->profile->header;
 	struct rs_cpu_counts cpus;
 
-	rs_feature_visit_cmdline(header, add_word, &draft->command);
+	rs_feature_visit_cmdline(header, add_word, &builder->command);
 	if (rs_feature_cpu_counts(header, &cpus))
-		draft->cpu_count = rs_format_count(cpus.online);
-	add_fact(draft, "Command", (const char *)draft->command.data);
-	add_fact(draft, "Host", rs_feature_string(header, RS_FEATURE_HOSTNAME));
-	add_fact(draft, "Kernel", rs_feature_string(header, RS_FEATURE_OSRELEASE));
-	add_fact(draft, "Architecture", rs_feature_string(header, RS_FEATURE_ARCH));
-	add_fact(draft, "CPU", rs_feature_string(header, RS_FEATURE_CPUDESC));
-	add_fact(draft, "CPUs online", draft->cpu_count.text);
-	if (draft->profile->pruned)
-		add_fact(draft, "Detail", "the rarest stacks end in [other]");
-	draft->page.facts = draft->facts;
+		builder->cpu_count = rs_format_count(cpus.online);
+	add_fact(builder, "Command", (const char *)builder->command.data);
+	add_fact(builder, "Host", rs_feature_string(header, RS_FEATURE_HOSTNAME));
+	add_fact(builder, "Kernel", rs_feature_string(header, RS_FEATURE_OSRELEASE));
+	add_fact(builder, "Architecture", rs_feature_string(header, RS_FEATURE_ARCH));
+	add_fact(builder, "CPU", rs_feature_string(header, RS_FEATURE_CPUDESC));
+	add_fact(builder, "CPUs online", builder->cpu_count.text);
+	if (builder->profile->counts.throttles)
+		add_fact(builder, "Throttled",
+			 "at times the kernel took no samples; see ringspool stats");
+	if (builder->profile->privileged_execs)
+		add_fact(builder, "Not sampled", "set-uid or set-cap programs");
+	if (builder->profile->pruned)
+		add_fact(builder, "Detail", "the rarest stacks end in [other]");
+	builder->page.facts = builder->facts;
 }
 
 /* NULL when out of memory. */
-static const char *make_name(struct draft *draft, const struct rs_node *node)
+static const char *make_name(struct builder *builder, const struct rs_node *node)
 {
 	RS_AUTO_BUFFER struct rs_buffer name = { 0 };
 
-	report_put_node_name(&name, draft->profile, node);
+	report_put_node_name(&name, builder->profile, node);
 	struct rs_map_entry *entry =
 		name.failed
 			? NULL
-			: rs_map_insert(&draft->made_names, rs_hash_bytes(name.data, name.size));
+			: rs_map_insert(&builder->made_names, rs_hash_bytes(name.data, name.size));
 
 	if (entry && !entry->pointer)
 		entry->pointer = strdup((const char *)name.data);
 	return entry ? entry->pointer : NULL;
 }
 
-static struct page_frame frame_of(struct draft *draft, const struct rs_node *node,
+static struct page_frame frame_of(struct builder *builder, const struct rs_node *node,
 				  const uint32_t *positions)
 {
 	const bool is_root = node->key.parent == RS_NO_PARENT;
@@ -80,10 +85,11 @@ static struct page_frame frame_of(struct draft *draft, const struct rs_node *nod
 
 	return (struct page_frame){
 		.parent = is_root ? PAGE_NO_PARENT : positions[node->key.parent],
-		.kind = is_root     ? PAGE_FRAME_TASK
-			: in_kernel ? PAGE_FRAME_KERNEL
-				    : PAGE_FRAME_USER,
-		.name = function && function->name ? function->name : make_name(draft, node),
+		.kind = is_root                              ? PAGE_FRAME_TASK
+			: in_kernel                          ? PAGE_FRAME_KERNEL
+			: function && function->inlined_into ? PAGE_FRAME_INLINED
+							     : PAGE_FRAME_USER,
+		.name = function && function->name ? function->name : make_name(builder, node),
 		.binary = function ? function->binary->name : NULL,
 		.self_samples = node->self.samples,
 		.self_period = node->self.period,
@@ -91,100 +97,105 @@ static struct page_frame frame_of(struct draft *draft, const struct rs_node *nod
 }
 
 /* Each event's frames lie together. `positions` gets each node's index among them. */
-static bool draft_events(struct draft *draft, uint32_t *positions)
+static bool add_events(struct builder *builder, uint32_t *positions)
 {
-	const struct rs_profile *profile = draft->profile;
+	const struct rs_profile *profile = builder->profile;
 	const struct rs_node *nodes = profile->counts.tree.items;
-	struct page_event *events = draft->events;
+	struct page_event *events = builder->events;
 	size_t used = 0;
 
 	for (size_t i = 0; i < profile->counts.tree.count; i++)
 		positions[i] = (uint32_t)events[nodes[i].key.event].frame_count++;
 	for (size_t i = 0; i < profile->header->event_count; i++) {
-		draft->event_names[i] = rs_header_event_name(&profile->header->events[i]);
-		events[i].name = draft->event_names[i].text;
-		events[i].frames = draft->frames + used;
+		builder->event_names[i] = report_event_name(profile, i);
+		events[i].name = builder->event_names[i].text;
+		events[i].frames = builder->frames + used;
 		used += events[i].frame_count;
 	}
 	for (size_t i = 0; i < profile->counts.tree.count; i++) {
-		const ptrdiff_t first = events[nodes[i].key.event].frames - draft->frames;
-		struct page_frame *frame = draft->frames + first + positions[i];
+		const ptrdiff_t first = events[nodes[i].key.event].frames - builder->frames;
+		struct page_frame *frame = builder->frames + first + positions[i];
 
-		*frame = frame_of(draft, &nodes[i], positions);
+		*frame = frame_of(builder, &nodes[i], positions);
 		if (!frame->name)
 			return false;
 	}
 	for (size_t i = 0; i < profile->header->event_count; i++)
 		if (events[i].frame_count)
-			events[draft->page.event_count++] = events[i];
-	draft->page.events = events;
+			events[builder->page.event_count++] = events[i];
+	builder->page.events = events;
 	return true;
 }
 
-static void draft_timeline(struct draft *draft)
+static void add_timeline(struct builder *builder)
 {
-	struct rs_timeline *from = &draft->profile->counts.timeline;
-	struct page_timeline *timeline = &draft->page.timeline;
+	struct rs_timeline *from = &builder->profile->counts.timeline;
+	struct page_timeline *timeline = &builder->page.timeline;
 
 	timeline->bucket_count = rs_timeline_straighten(from);
 	timeline->bucket_time = UINT64_C(1) << from->shift;
 	timeline->start = rs_round_down(from->first, timeline->bucket_time);
-	timeline->cpus = draft->cpus;
+	timeline->cpus = builder->cpus;
 	for (int cpu = -1; cpu < RS_MAX_CPUS; cpu++) {
 		const struct rs_timeline_row *row = from->rows[cpu + 1];
 
 		if (row)
-			draft->cpus[timeline->cpu_count++] =
+			builder->cpus[timeline->cpu_count++] =
 				(struct page_cpu){ cpu, row->counts[RS_TIMELINE_SAMPLES],
 						   row->counts[RS_TIMELINE_LOST] };
 	}
 }
 
-static bool draft_page(struct draft *draft, const struct rs_sampled_binaries *binaries)
+static bool add_page(struct builder *builder, const struct rs_sampled_binaries *binaries)
 {
-	const struct rs_profile *profile = draft->profile;
+	const struct rs_profile *profile = builder->profile;
 	uint32_t *positions = calloc(profile->counts.tree.count + 1, sizeof(*positions));
 
-	draft->events = calloc(profile->header->event_count + 1, sizeof(*draft->events));
-	draft->event_names = calloc(profile->header->event_count + 1, sizeof(*draft->event_names));
-	draft->frames = calloc(profile->counts.tree.count + 1, sizeof(*draft->frames));
-	draft->cpus = calloc(RS_MAX_CPUS + 1, sizeof(*draft->cpus));
-	draft->missing = calloc(binaries->count + 1, sizeof(*draft->missing));
-	const bool drafted = positions && draft->events && draft->event_names && draft->frames &&
-			     draft->cpus && draft->missing && draft_events(draft, positions);
+	builder->events = calloc(profile->header->event_count + 1, sizeof(*builder->events));
+	builder->event_names =
+		calloc(profile->header->event_count + 1, sizeof(*builder->event_names));
+	builder->frames = calloc(profile->counts.tree.count + 1, sizeof(*builder->frames));
+	builder->cpus = calloc(RS_MAX_CPUS + 1, sizeof(*builder->cpus));
+	builder->missing = calloc(binaries->count + 1, sizeof(*builder->missing));
+	const bool made = positions && builder->events && builder->event_names && builder->frames &&
+			  builder->cpus && builder->missing && add_events(builder, positions);
 
 	free(positions);
-	if (!drafted)
+	if (!made)
 		return false;
-	draft_facts(draft);
-	draft_timeline(draft);
+	add_facts(builder);
+	add_timeline(builder);
 	for (size_t i = 0; i < binaries->count; i++) {
 		const struct rs_sampled_binary *binary = &binaries->items[i];
 
 		if (binary->problem)
-			draft->missing[draft->page.missing_count++] =
+			builder->missing[builder->page.missing_count++] =
 				(struct page_missing_binary){ binary->path, binary->problem,
 							      binary->samples };
 	}
-	draft->page.missing = draft->missing;
+	builder->page.missing = builder->missing;
 	return true;
 }
 
-int report_write_html(struct rs_profile *profile, const struct rs_sampled_binaries *binaries,
-		      FILE *out)
+int report_write_html(const struct query *query, const struct query_result *answer, FILE *out)
 {
-	struct draft draft = { .profile = profile,
-			       .page = { .title = profile->options.search.recording,
-					 .lost_samples = rs_lost_samples(profile->header,
-									 &profile->counts.loss) } };
-	const int result = draft_page(&draft, binaries) ? page_write(&draft.page, out) : -ENOMEM;
+	struct rs_profile *profile = answer->profile;
+	struct builder builder = { .profile = profile,
+				   .page = { .title = answer->name,
+					     .lost_samples = profile->lost_samples,
+					     .loss_is_exact = profile->loss_is_exact,
+					     .finished = profile->finished } };
 
-	rs_map_free_pointers(&draft.made_names);
-	rs_buffer_deinit(&draft.command);
-	free(draft.events);
-	free(draft.event_names);
-	free(draft.frames);
-	free(draft.cpus);
-	free(draft.missing);
+	add_fact(&builder, "Filter", (const char *)query->description.data);
+	const int result =
+		add_page(&builder, &answer->binaries) ? page_write(&builder.page, out) : -ENOMEM;
+
+	rs_map_free_pointers(&builder.made_names);
+	rs_buffer_deinit(&builder.command);
+	free(builder.events);
+	free(builder.event_names);
+	free(builder.frames);
+	free(builder.cpus);
+	free(builder.missing);
 	return result;
 }

@@ -1,5 +1,6 @@
 /* One table for each event, laid out like that of `perf report --stdio -n`. */
 #include "core/base/units.h"
+#include "tools/common/json.h"
 #include "tools/report/views.h"
 
 #include <inttypes.h>
@@ -8,8 +9,11 @@
 #define MOST_WIDTH 60
 
 static const char *const titles[RS_KEY_COUNT] = {
-	[RS_KEY_COMM] = "Command", [RS_KEY_PID] = "Pid:Command",   [RS_KEY_TID] = "Tid:Command",
-	[RS_KEY_CPU] = "CPU",      [RS_KEY_DSO] = "Shared Object", [RS_KEY_SYMBOL] = "Symbol",
+	[RS_KEY_COMM] = "Command",        [RS_KEY_PID] = "Pid:Command",
+	[RS_KEY_TID] = "Tid:Command",     [RS_KEY_CPU] = "CPU",
+	[RS_KEY_DSO] = "Shared Object",   [RS_KEY_SYMBOL] = "Symbol",
+	[RS_KEY_SRCLINE] = "Source:Line", [RS_KEY_CGROUP] = "Cgroup",
+	[RS_KEY_STATE] = "State",
 };
 
 struct table {
@@ -20,42 +24,13 @@ struct table {
 	struct rs_buffer cell;
 };
 
-static struct rs_comm_text last_name_of(const struct rs_history *history, int32_t tid)
-{
-	return rs_history_comm_text(history, rs_history_at(history, tid, tid, UINT64_MAX).comm);
-}
-
-static void put_symbol(struct rs_buffer *cell, const struct rs_function *function)
-{
-	rs_buffer_put(cell, function->binary->in_kernel ? "[k] " : "[.] ", 4);
-	if (function->name)
-		report_put_escaped(cell, function->name, "");
-	else
-		rs_buffer_printf(cell, "0x%016" PRIx64, function->offset);
-	if (function->inlined_into)
-		rs_buffer_printf(cell, " (inlined)");
-}
-
 /* Valid until the next call. */
 static const char *cell_of(struct table *table, const struct rs_row_key *row, enum rs_key key)
 {
-	const struct rs_history *history = &table->profile->history;
-	const int32_t task = key == RS_KEY_PID ? row->pid : row->tid;
 	struct rs_buffer *cell = &table->cell;
 
 	cell->size = 0;
-	if (key == RS_KEY_COMM) {
-		report_put_escaped(cell, rs_history_comm_text(history, row->comm).text, "");
-	} else if (key == RS_KEY_PID || key == RS_KEY_TID) {
-		rs_buffer_printf(cell, "%" PRId32 ":", task);
-		report_put_escaped(cell, last_name_of(history, task).text, "");
-	} else if (key == RS_KEY_CPU) {
-		rs_buffer_printf(cell, "%03" PRId64, row->cpu);
-	} else if (key == RS_KEY_DSO) {
-		report_put_escaped(cell, row->function->binary->name, "");
-	} else {
-		put_symbol(cell, row->function);
-	}
+	report_put_cell(cell, table->profile, row, key);
 	rs_buffer_extend(cell, 1);
 	return cell->failed ? "" : (const char *)cell->data;
 }
@@ -70,7 +45,7 @@ static int compare_functions(const struct rs_function *a, const struct rs_functi
 
 	if (!order)
 		order = strcmp(a->name ? a->name : "", b->name ? b->name : "");
-	return order ? order : ORDER(a->offset, b->offset);
+	return order ?: ORDER(a->offset, b->offset) ?: ORDER(a->line, b->line);
 }
 
 /* Ties go by key, so that the order in which threads counted does not show. */
@@ -86,6 +61,8 @@ static int compare_rows(const void *left, const void *right)
 		ORDER(a->key.pid, b->key.pid),
 		ORDER(a->key.tid, b->key.tid),
 		ORDER(a->key.cpu, b->key.cpu),
+		ORDER(a->key.state, b->key.state),
+		ORDER(a->key.cgroup, b->key.cgroup),
 	};
 
 	for (size_t i = 0; i < RS_COUNT(orders); i++)
@@ -124,11 +101,13 @@ static void print_titles(struct table *table, size_t event, const struct rs_row 
 	const struct table_style *style = table->style;
 	RS_AUTO_BUFFER struct rs_buffer name = { 0 };
 
-	report_put_escaped(&name, rs_header_event_name(&table->profile->header->events[event]).text,
-			   "");
+	report_put_escaped(&name, report_event_name(table->profile, event).text, "");
 	printf("# Samples: %s of event '%s'\n", rs_format_count(total.samples).text,
 	       name.size ? (char *)name.data : "");
-	printf("# Event count: %s\n#\n", rs_format_count(total.period).text);
+	if (table->profile->options.weighing)
+		printf("# Time: %s\n#\n", rs_format_duration(total.period).text);
+	else
+		printf("# Event count: %s\n#\n", rs_format_count(total.period).text);
 	printf("%s%12s", table->children ? "# Children      Self" : "# Overhead", "Samples");
 	for (size_t column = 0; column < style->key_count; column++) {
 		const enum rs_key key = style->keys[column];
@@ -158,6 +137,79 @@ static void print_table(struct table *table, const struct rs_row *rows, size_t c
 			print_cell(table, column,
 				   cell_of(table, &row->key, table->style->keys[column]));
 	}
+}
+
+static void add_cell(struct json_object *object, struct table *table, const struct rs_row_key *row,
+		     enum rs_key key)
+{
+	static const char *const names[RS_KEY_COUNT] = { "comm",    "pid",    "tid",
+							 "cpu",     "dso",    "symbol",
+							 "srcline", "cgroup", "state" };
+
+	if (key == RS_KEY_PID || key == RS_KEY_TID || key == RS_KEY_CPU)
+		json_object_object_add(object, names[key],
+				       json_object_new_int(key == RS_KEY_PID   ? row->pid
+							   : key == RS_KEY_TID ? row->tid
+									       : row->cpu));
+	else if (key == RS_KEY_SYMBOL && row->function->name)
+		json_add_text(object, names[key], row->function->name);
+	else
+		json_add_text(object, names[key],
+			      cell_of(table, row, key) +
+				      (key == RS_KEY_SYMBOL ? strlen("[.] ") : 0));
+	if (key == RS_KEY_SYMBOL)
+		json_add_bool(object, "inlined", row->function->inlined_into);
+}
+
+static void add_row(struct json_object *rows, struct table *table, const struct rs_row *row)
+{
+	const uint64_t total = table->profile->counts.events[row->key.event].period;
+	struct json_object *object = json_object_new_object();
+
+	json_object_array_add(rows, object);
+	for (size_t column = 0; column < table->style->key_count; column++)
+		add_cell(object, table, &row->key, table->style->keys[column]);
+	json_add_count(object, "samples", row->self.samples);
+	json_add_count(object, "weight", row->self.period);
+	json_add_real(object, "percent", percent(row->self.period, total));
+	if (table->profile->options.shape == RS_PROFILE_ROWS_WITH_CHILDREN)
+		json_add_real(object, "children_percent", percent(row->children_period, total));
+}
+
+int report_print_json(struct rs_profile *profile, const struct table_style *style)
+{
+	struct table table = { .profile = profile, .style = style };
+	struct json_object *root = json_object_new_object(), *list = NULL;
+	struct rs_row *rows = profile->counts.rows.items;
+
+	json_add_count(root, "lost_samples", profile->lost_samples);
+	json_add_bool(root, "loss_is_exact", profile->loss_is_exact);
+	struct json_object *events = json_add_array(root, "events");
+
+	if (profile->counts.rows.count)
+		qsort(rows, profile->counts.rows.count, sizeof(*rows), compare_rows);
+	for (size_t i = 0; i < profile->counts.rows.count; i++) {
+		const struct rs_weight total = profile->counts.events[rows[i].key.event];
+
+		if (!i || rows[i].key.event != rows[i - 1].key.event) {
+			struct json_object *event = json_object_new_object();
+
+			json_object_array_add(events, event);
+			json_add_text(event, "name",
+				      report_event_name(profile, rows[i].key.event).text);
+			json_add_count(event, "samples", total.samples);
+			json_add_count(event, "weight", total.period);
+			list = json_add_array(event, "rows");
+		}
+		if (percent(rows[i].children_period, total.period) >= style->least_percent)
+			add_row(list, &table, &rows[i]);
+	}
+	puts(json_render(root));
+	json_object_put(root);
+	const int result = rs_buffer_status(&table.cell);
+
+	rs_buffer_deinit(&table.cell);
+	return result;
 }
 
 int report_print_tables(struct rs_profile *profile, const struct table_style *style)

@@ -1,8 +1,8 @@
-/* The three ways to show a profile. Those that return int give 0 or a negative errno. */
+/* The ways to show a profile. Those that return int give 0 or a negative errno. */
 #ifndef RS_TOOLS_REPORT_VIEWS_H
 #define RS_TOOLS_REPORT_VIEWS_H
 
-#include "core/profile/profile.h"
+#include "tools/report/query.h"
 
 #include <stdio.h>
 
@@ -12,7 +12,17 @@ struct table_style {
 	double least_percent;
 };
 
-/* Sorts the profile's rows, after which none can be added. */
+#define REPORT_SORT_HELP                                                                           \
+	"the columns, from comm, pid, tid, cpu, dso, symbol, srcline, cgroup and state (default: " \
+	"comm,dso,symbol)"
+
+int report_parse_keys(struct table_style *table, const char *text, struct ringspool_error *error);
+int report_parse_percent(const char *text, double *percent, struct ringspool_error *error);
+/* Chooses the columns if none were given, and returns them as rs_profile_options has them. */
+unsigned int report_settle_keys(struct table_style *table, enum rs_weighing weighing);
+
+/* Both sort the profile's rows, after which none can be added. */
+int report_print_json(struct rs_profile *profile, const struct table_style *style);
 int report_print_tables(struct rs_profile *profile, const struct table_style *style);
 
 struct folded_style {
@@ -23,8 +33,13 @@ struct folded_style {
 /* Also serves as the profile's `spill`: `style` is a struct folded_style. */
 int report_print_folded(void *style, const struct rs_profile *profile);
 
-int report_write_html(struct rs_profile *profile, const struct rs_sampled_binaries *binaries,
-		      FILE *out);
+int report_write_html(const struct query *query, const struct query_result *result, FILE *out);
+
+/* What the profile's weights are of: the event, or a kind of time. */
+struct rs_event_name report_event_name(const struct rs_profile *profile, size_t event);
+/* Appends one column of a row, escaped for a terminal. */
+void report_put_cell(struct rs_buffer *out, const struct rs_profile *profile,
+		     const struct rs_row_key *row, enum rs_key key);
 
 /* Appends `text`, with \xNN for each of `also` and for what a terminal would act on. */
 void report_put_escaped(struct rs_buffer *out, const char *text, const char *also);

@@ -1,7 +1,7 @@
 #include "tools/stats/json.h"
 
 #include "core/format/features.h"
-#include "core/format/metadata.h"
+#include "tools/common/stacks.h"
 
 static struct json_object *add_row(struct json_object *array)
 {
@@ -31,18 +31,22 @@ static struct rs_stream_facts sum_facts(const struct rs_reader *reader)
 }
 
 static void add_state(struct json_object *root, const struct rs_reader *reader,
-		      const struct rs_stats *tally)
+		      const struct rs_stats *stats)
 {
 	struct rs_metadata metadata = { 0 };
 
-	rs_metadata_get(tally->header, &metadata);
+	rs_metadata_get(stats->header, &metadata);
 	const bool finished = rs_reader_finished(reader);
 
-	json_add_count(root, "samples", tally->types[PERF_RECORD_SAMPLE]);
-	json_add_count(root, "lost_samples", rs_lost_samples(tally->header, &tally->loss));
+	json_add_count(root, "samples", stats->types[PERF_RECORD_SAMPLE]);
+	json_add_count(root, "lost_samples", rs_lost_samples(stats->header, &stats->loss));
 	json_add_count(root, "dropped_samples", metadata.dropped_samples);
 	json_add_count(root, "lost_task_records",
-		       rs_lost_task_records(tally->header, &tally->loss));
+		       rs_lost_task_records(stats->header, &stats->loss));
+	json_add_count(root, "throttles", stats->types[PERF_RECORD_THROTTLE]);
+	json_add_count(root, "throttled_ns", stats->throttled_time);
+	json_add_count(root, "privileged_execs", metadata.privileged_execs);
+	stacks_add_json(root, &metadata.stacks);
 	json_add_bool(root, "loss_is_exact",
 		      finished && !(metadata.flags &
 				    (RS_METADATA_LOSS_LOWER_BOUND | RS_METADATA_REPAIRED)));
@@ -54,11 +58,12 @@ static void add_state(struct json_object *root, const struct rs_reader *reader,
 
 /* `key` gets the time in ISO 8601, in the local zone; or null. */
 static void add_time_of_day(struct json_object *object, const char *key,
-			    const struct rs_header *header, uint64_t time)
+			    const struct rs_stats *stats, uint64_t time)
 {
 	struct rs_clock_data clock = { 0 };
-	const bool known = rs_feature_clock_data(header, &clock);
-	const time_t seconds = (time_t)((time - clock.clock_time + clock.wall_time) / RS_SECOND);
+	const bool known = rs_feature_clock_data(stats->header, &clock);
+	const time_t seconds =
+		(time_t)((time - stats->shift - clock.clock_time + clock.wall_time) / RS_SECOND);
 	struct tm calendar;
 	char text[64];
 
@@ -69,28 +74,28 @@ static void add_time_of_day(struct json_object *object, const char *key,
 		json_add_null(object, key);
 }
 
-static void add_range(struct json_object *object, const struct rs_header *header,
+static void add_range(struct json_object *object, const struct rs_stats *stats,
 		      struct rs_time_range range)
 {
 	json_add_count(object, "first_ns", range.first);
 	json_add_count(object, "last_ns", range.last);
 	json_add_count(object, "duration_ns", range.last - range.first);
-	add_time_of_day(object, "started", header, range.first);
+	add_time_of_day(object, "started", stats, range.first);
 }
 
-static void add_times(struct json_object *root, const struct rs_stats *tally)
+static void add_times(struct json_object *root, const struct rs_stats *stats)
 {
-	if (tally->span.first <= tally->span.last)
-		add_range(json_add_object(root, "time"), tally->header, tally->span);
+	if (stats->span.first <= stats->span.last)
+		add_range(json_add_object(root, "time"), stats, stats->span);
 	else
 		json_add_null(root, "time");
 	struct json_object *periods = json_add_array(root, "loss_periods");
 
-	for (size_t i = 0; i < tally->period_count; i++) {
+	for (size_t i = 0; i < stats->period_count; i++) {
 		struct json_object *row = add_row(periods);
 
-		add_range(row, tally->header, tally->periods[i].time);
-		json_add_count(row, "lost_samples", tally->periods[i].lost);
+		add_range(row, stats, stats->periods[i].time);
+		json_add_count(row, "lost_samples", stats->periods[i].lost);
 	}
 }
 
@@ -113,14 +118,14 @@ static void add_compression(struct json_object *root, const struct rs_header *he
 		rs_feature_compression(header, &stated) ? json_object_new_int(stated.level) : NULL);
 }
 
-static void add_types(struct json_object *root, const struct rs_stats *tally,
+static void add_types(struct json_object *root, const struct rs_stats *stats,
 		      const struct rs_stream_facts *sum)
 {
 	struct json_object *types = json_add_object(root, "record_types");
 
 	for (uint32_t type = 0; type < RS_STATS_TYPES; type++)
-		if (tally->types[type])
-			json_add_count(types, rs_record_type_name(type), tally->types[type]);
+		if (stats->types[type])
+			json_add_count(types, rs_record_type_name(type), stats->types[type]);
 	if (sum->rounds)
 		json_add_count(types, rs_record_type_name(RS_RECORD_FINISHED_ROUND), sum->rounds);
 	if (sum->compressed_records)
@@ -136,45 +141,45 @@ static void add_share(struct json_object *row, uint64_t samples, uint64_t lost)
 	json_add_count(row, "lost_samples", lost);
 }
 
-static void add_events(struct json_object *root, const struct rs_stats *tally)
+static void add_events(struct json_object *root, const struct rs_stats *stats)
 {
 	struct json_object *events = json_add_array(root, "events");
-	const size_t count = tally->header->event_count;
+	const size_t count = stats->header->event_count;
 
 	for (size_t i = 0; i <= count; i++) {
-		const uint64_t lost = rs_stats_event_loss(tally, i);
+		const uint64_t lost = rs_stats_event_loss(stats, i);
 
-		if (i == count && !tally->events[i].samples && !lost)
+		if (i == count && !stats->events[i].samples && !lost)
 			break;
 		struct json_object *row = add_row(events);
 
 		if (i < count)
 			json_add_text(row, "name",
-				      rs_header_event_name(&tally->header->events[i]).text);
+				      rs_header_event_name(&stats->header->events[i]).text);
 		else
 			json_add_text(row, "name", "[unknown]");
-		add_share(row, tally->events[i].samples, lost);
+		add_share(row, stats->events[i].samples, lost);
 	}
 }
 
-static void add_cpus(struct json_object *root, const struct rs_stats *tally)
+static void add_cpus(struct json_object *root, const struct rs_stats *stats)
 {
 	struct json_object *cpus = json_add_array(root, "cpus");
 
 	for (size_t cpu = 0; cpu < RS_MAX_CPUS; cpu++) {
-		const uint64_t lost = rs_stats_cpu_loss(tally, cpu);
+		const uint64_t lost = rs_stats_cpu_loss(stats, cpu);
 
-		if (!tally->cpus[cpu].samples && !lost)
+		if (!stats->cpus[cpu].samples && !lost)
 			continue;
 		struct json_object *row = add_row(cpus);
 
 		json_add_count(row, "cpu", cpu);
-		add_share(row, tally->cpus[cpu].samples, lost);
+		add_share(row, stats->cpus[cpu].samples, lost);
 	}
 }
 
 static void add_files(struct json_object *root, const struct rs_reader *reader,
-		      const struct rs_stats *tally)
+		      const struct rs_stats *stats)
 {
 	struct json_object *files = json_add_array(root, "files");
 
@@ -184,8 +189,8 @@ static void add_files(struct json_object *root, const struct rs_reader *reader,
 
 		json_add_text(row, "name", facts->name);
 		json_add_count(row, "bytes", facts->size);
-		json_add_count(row, "records", tally->streams[i].records);
-		json_add_count(row, "samples", tally->streams[i].samples);
+		json_add_count(row, "records", stats->streams[i].records);
+		json_add_count(row, "samples", stats->streams[i].samples);
 		if (facts->damaged)
 			json_add_count(row, "damaged_at", facts->whole_end);
 		else
@@ -232,7 +237,7 @@ static void add_header(struct json_object *root, const struct rs_header *header)
 }
 
 struct json_object *stats_json(const char *path, const struct rs_reader *reader,
-			       const struct rs_stats *tally)
+			       const struct rs_stats *stats)
 {
 	static const char *const layouts[] = {
 		[RS_LAYOUT_FILE] = "file",
@@ -245,14 +250,14 @@ struct json_object *stats_json(const char *path, const struct rs_reader *reader,
 	json_add_text(root, "path", path);
 	json_add_text(root, "format", layouts[rs_reader_layout(reader)]);
 	json_add_count(root, "bytes", sum.size);
-	add_state(root, reader, tally);
+	add_state(root, reader, stats);
 	json_add_bool(root, "damaged", sum.damaged);
-	add_times(root, tally);
-	add_compression(root, tally->header, &sum);
-	add_types(root, tally, &sum);
-	add_events(root, tally);
-	add_cpus(root, tally);
-	add_files(root, reader, tally);
-	add_header(root, tally->header);
+	add_times(root, stats);
+	add_compression(root, stats->header, &sum);
+	add_types(root, stats, &sum);
+	add_events(root, stats);
+	add_cpus(root, stats);
+	add_files(root, reader, stats);
+	add_header(root, stats->header);
 	return root;
 }

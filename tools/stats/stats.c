@@ -1,18 +1,18 @@
 /* ringspool stats: what a recording holds, and what it lost. */
 #include "core/base/units.h"
-#include "tools/common/command.h"
+#include "tools/common/inputs.h"
+#include "tools/common/stacks.h"
 #include "tools/common/terminal.h"
 #include "tools/stats/json.h"
 
 #include <inttypes.h>
 
 enum {
-	OPTION_INPUT,
 	OPTION_JSON
 };
 
 struct request {
-	const char *path;
+	struct inputs inputs;
 	bool json;
 };
 
@@ -71,7 +71,8 @@ static void print_state(const struct json_object *stats)
 						: "still running, cut off or incomplete");
 	printf("%s%s%s\n", is_set(stats, "repaired") ? ", repaired" : "",
 	       is_set(stats, "write_failed") ? ", stopped by a failed write" : "",
-	       is_set(stats, "segment") ? ", one segment of a series" : "");
+	       is_set(stats, "segment") && !member(stats, "segments") ? ", one segment of a series"
+								      : "");
 }
 
 /* Too small a share would be printed with an exponent. */
@@ -110,6 +111,29 @@ static void print_range(const struct json_object *range)
 		printf(" from %s", json_object_get_string(member(range, "started")));
 }
 
+static void print_shortfalls(const struct json_object *stats)
+{
+	const struct rs_stack_counts stacks = stacks_from_json(stats);
+	RS_AUTO_BUFFER struct rs_buffer text = { 0 };
+
+	if (number(stats, "throttles")) {
+		put_label("Throttled");
+		printf("%s times, for %s (see the sysctl kernel.perf_event_max_sample_rate)\n",
+		       count(stats, "throttles").text,
+		       rs_format_duration(number(stats, "throttled_ns")).text);
+	}
+	if (number(stats, "privileged_execs")) {
+		put_label("Not sampled");
+		printf("%s runs of set-uid or set-cap programs\n",
+		       count(stats, "privileged_execs").text);
+	}
+	stacks_describe(&text, &stacks);
+	if (rs_stack_counts_total(&stacks) && !text.failed) {
+		put_label("Stacks");
+		puts((const char *)text.data);
+	}
+}
+
 static void print_amounts(const struct json_object *stats)
 {
 	const struct json_object *time = member(stats, "time");
@@ -118,6 +142,11 @@ static void print_amounts(const struct json_object *stats)
 	put_label("Samples");
 	puts(count(stats, "samples").text);
 	print_loss(stats);
+	print_shortfalls(stats);
+	if (member(stats, "bytes_per_hour")) {
+		put_label("Rate");
+		printf("%s an hour\n", size(stats, "bytes_per_hour").text);
+	}
 	if (time) {
 		put_label("Time");
 		printf("%s: ", rs_format_duration(number(time, "duration_ns")).text);
@@ -219,6 +248,23 @@ static void print_files(const struct json_object *files)
 	}
 }
 
+static void print_segments(const struct json_object *segments)
+{
+	struct json_object *segment;
+
+	printf("\n%15s %15s %11s  %s\n", "Samples", "Lost", "Size", "Segment");
+	json_for_each (segment, segments) {
+		printf("%15s %15s %11s  ", count(segment, "samples").text,
+		       count(segment, "lost_samples").text, size(segment, "bytes").text);
+		put_text(member(segment, "path"));
+		if (member(segment, "time")) {
+			fputs("  ", stdout);
+			print_range(member(segment, "time"));
+		}
+		putchar('\n');
+	}
+}
+
 static void print_text(const struct json_object *stats)
 {
 	print_state(stats);
@@ -229,31 +275,79 @@ static void print_text(const struct json_object *stats)
 	print_periods(member(stats, "loss_periods"));
 	print_types(member(stats, "record_types"));
 	print_files(member(stats, "files"));
+	if (member(stats, "segments"))
+		print_segments(member(stats, "segments"));
+}
+
+static void shift_range(struct rs_time_range *range, uint64_t shift)
+{
+	if (range->first <= range->last)
+		*range = (struct rs_time_range){ range->first + shift, range->last + shift };
+}
+
+/* Times are given on the clock of the first recording, as --time takes them. */
+static int count_series(struct rs_series *series, struct json_object **sum,
+			struct ringspool_error *error)
+{
+	const struct rs_series_entry *entry;
+	struct rs_reader *reader;
+	struct rs_stats *stats;
+	int result;
+
+	while ((result = rs_series_next_reader(series, &reader, &entry, error)) > 0 &&
+	       !(result = rs_stats_create(reader, &stats, error))) {
+		shift_range(&stats->span, entry->shift);
+		for (size_t i = 0; i < stats->period_count; i++)
+			shift_range(&stats->periods[i].time, entry->shift);
+		stats->shift = entry->shift;
+		if (rs_series_only_reader(series))
+			*sum = stats_json(entry->path, reader, stats);
+		else
+			stats_json_add(sum, stats_json(entry->path, reader, stats));
+		rs_stats_destroy(stats);
+	}
+	return result;
+}
+
+/* The gaps between the recordings of a series do not count. */
+static void add_rate(struct json_object *stats)
+{
+	uint64_t duration =
+		member(stats, "segments") ? 0 : number(member(stats, "time"), "duration_ns");
+	struct json_object *segment;
+
+	if (member(stats, "segments"))
+		json_for_each (segment, member(stats, "segments"))
+			duration += number(member(segment, "time"), "duration_ns");
+	if (duration)
+		json_add_count(stats, "bytes_per_hour",
+			       (uint64_t)((double)number(stats, "bytes") * 3600 * RS_SECOND /
+					  (double)rs_max(duration, RS_MILLISECOND)));
+	else
+		json_add_null(stats, "bytes_per_hour");
 }
 
 static int show_stats(const struct request *request, struct ringspool_error *error)
 {
-	const struct rs_reader_options options = { .notices = &terminal_notices,
-						   .progress = terminal_progress,
-						   .context = (void *)"Counting" };
-	struct rs_reader *reader;
-	struct rs_stats *tally = NULL;
-	int result = rs_reader_open(request->path, &options, &reader, error);
+	const char *path = request->inputs.given.paths[0];
+	struct json_object *stats = NULL;
+	struct rs_series *series;
+	int result = inputs_open(&request->inputs.given, "Counting", &series, error)
+			     ?: count_series(series, &stats, error);
 
-	if (!result)
-		result = rs_stats_create(reader, &tally, error);
 	terminal_live_line("%s", "");
+	if (!result && !stats)
+		result = rs_open_failed(error, -ENOENT, path);
 	if (!result) {
-		struct json_object *stats = stats_json(request->path, reader, tally);
-
+		json_add_text(stats, "path", path);
+		add_rate(stats);
 		if (request->json)
 			puts(json_render(stats));
 		else
 			print_text(stats);
-		json_object_put(stats);
 	}
-	rs_stats_destroy(tally);
-	rs_reader_close(reader);
+	json_object_put(stats);
+	rs_series_close(series);
 	return result;
 }
 
@@ -263,10 +357,8 @@ static int take_option(void *context, const struct command_option *option, const
 	struct request *request = context;
 
 	(void)error;
-	if (option->id == OPTION_INPUT)
-		request->path = value;
-	else
-		request->json = true;
+	(void)value;
+	request->json |= option->id == OPTION_JSON;
 	return 0;
 }
 
@@ -274,19 +366,18 @@ extern const struct command stats_command;
 
 static int run_stats(int argc, char **argv)
 {
-	struct request request = { .path = "perf.data" };
+	struct request request = { 0 };
 	struct ringspool_error error;
+	const int result = inputs_parse(&request.inputs, &stats_command, argc, argv, take_option,
+					&request, &error)
+				   ?: show_stats(&request, &error);
 
-	if (command_parse(&stats_command, argc, argv, take_option, &request, &error) < 0 ||
-	    show_stats(&request, &error))
-		return command_fail(&error);
-	return EXIT_OK;
+	inputs_deinit(&request.inputs);
+	return result ? command_fail(&error) : EXIT_OK;
 }
 
 static const struct command_option options[] = {
-	{ OPTION_INPUT, "input", 'i', "PATH",
-	  "the recording: a directory, a file, or - for standard input (default: perf.data)",
-	  OPTION_COMMON },
+	INPUTS_OPTIONS,
 	{ OPTION_JSON, "json", 0, NULL, "print one JSON object", OPTION_COMMON },
 };
 
