@@ -113,6 +113,13 @@ int rs_write_all(int fd, const void *bytes, size_t size)
 	return 0;
 }
 
+bool rs_is_unlinked(int fd)
+{
+	struct stat status;
+
+	return !fstat(fd, &status) && !status.st_nlink;
+}
+
 int rs_sync_directory(int fd)
 {
 	return fsync(fd) && errno != EINVAL ? -errno : 0;

@@ -23,6 +23,9 @@ int rs_write_at(int fd, const void *bytes, size_t size, uint64_t offset);
 /* Writes everything at the file position, waiting if the fd is non-blocking. */
 int rs_write_all(int fd, const void *bytes, size_t size);
 
+/* Whether an open file or directory has been deleted. */
+bool rs_is_unlinked(int fd);
+
 /* Syncs a directory, where its file system can. */
 int rs_sync_directory(int fd);
 

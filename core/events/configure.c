@@ -2,6 +2,8 @@
 #include "core/events/rate.h"
 #include "core/events/registers.h"
 #include "core/events/terms.h"
+#include "core/events/test_open.h"
+#include "core/format/header.h"
 
 #define DEFAULT_FREQUENCY 4000
 #define DEFAULT_STACK_SIZE 8192
@@ -26,8 +28,10 @@ static void set_basics(struct perf_event_attr *attr, const struct rs_sampling *s
 		attr->sample_type |= PERF_SAMPLE_CPU;
 	attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
 	attr->sample_id_all = 1;
-	attr->use_clockid = 1;
-	attr->clockid = sampling->has_clock ? sampling->clock : CLOCK_MONOTONIC;
+	attr->use_clockid = !sampling->no_clock;
+	attr->clockid = sampling->no_clock    ? 0
+			: sampling->has_clock ? sampling->clock
+					      : CLOCK_MONOTONIC;
 	attr->inherit = !sampling->no_inherit && !scope->per_thread;
 	attr->disabled = 1;
 	attr->enable_on_exec = scope->enable_on_exec && !scope->start_disabled;
@@ -155,8 +159,11 @@ static void set_reading(struct rs_event *event, const struct rs_sampling *sampli
 	attr->sample_type |= PERF_SAMPLE_READ;
 	attr->read_format |=
 		(in_group ? PERF_FORMAT_GROUP : 0) | (sampling->running_time ? READ_TIMES : 0);
-	/* Kernels before 6.12 refuse it, and perf 6.1 would mix up the threads' counts. */
-	attr->inherit = 0;
+	/* Kernels before 6.12 refuse it. */
+	if (attr->inherit &&
+	    rs_test_open_plain(&(struct perf_event_attr){
+		    .inherit = 1, .sample_type = PERF_SAMPLE_READ | PERF_SAMPLE_TID }))
+		attr->inherit = 0;
 }
 
 static void join_leader(struct rs_event *member, const struct rs_event *leader)
@@ -166,7 +173,7 @@ static void join_leader(struct rs_event *member, const struct rs_event *leader)
 	attr->disabled = attr->enable_on_exec = attr->pinned = attr->exclusive = 0;
 	if (!leader->terms.sample_read)
 		return;
-	attr->inherit = 0;
+	attr->inherit = leader->attr.inherit;
 	/* Readers present its counts as samples, in the leader's layout. */
 	attr->sample_type |= leader->attr.sample_type;
 	attr->sample_regs_user |= leader->attr.sample_regs_user;
@@ -215,6 +222,40 @@ static int configure_named(struct rs_events *events, size_t index,
 		join_leader(event, &events->list[event->leader]);
 	set_dump_bits(&event->attr);
 	return result;
+}
+
+static bool is_top_down(const struct rs_event *event)
+{
+	return strstr(event->name, "slots") || strstr(event->name, "topdown-");
+}
+
+/* The slots event must lead a top-down group, and cannot sample. The next other event does. */
+static void move_top_down_rates(struct rs_events *events)
+{
+	for (size_t i = 0; i < events->count; i++) {
+		struct rs_event *member = &events->list[i], *leader = &events->list[member->leader];
+
+		if (!leader->terms.sample_read || !leader->attr.sample_period ||
+		    !is_top_down(leader) || is_top_down(member))
+			continue;
+		if (!member->attr.sample_period) {
+			member->attr.freq = leader->attr.freq;
+			member->attr.sample_period = leader->attr.sample_period;
+		}
+		leader->attr.freq = 0;
+		leader->attr.sample_period = 0;
+	}
+}
+
+/* Waits are measured in time, so the time on the CPU that goes with them comes from a clock. */
+static int add_off_cpu(struct rs_events *events, bool with_clock, struct ringspool_error *error)
+{
+	/* A context switch occurs in the kernel, so there would be no samples without that level.
+	 */
+	return (with_clock ? rs_events_parse(events, "cpu-clock", false, error) : 0)
+		       ?: rs_events_parse(events,
+					  "context-switches/period=1,name=" RS_OFF_CPU_EVENT "/ku",
+					  false, error);
 }
 
 static int add_default(struct rs_events *events, struct ringspool_error *error)
@@ -336,9 +377,16 @@ static void agree_on_trailer(struct rs_events *events)
 		events->list[i].attr.sample_type |= cpu;
 }
 
-static void note_uninherited(const struct rs_events *events, const struct rs_notices *notices)
+static void note_inherited_reads(const struct rs_events *events, const struct rs_notices *notices)
 {
 	for (size_t i = 0; i < events->count; i++) {
+		if (events->list[i].terms.sample_read && events->list[i].attr.inherit) {
+			rs_notify(
+				notices, RS_NOTICE_INFO,
+				"events with :S follow new threads here, and perf before 6.12 "
+				"mixes up their counts. Use ringspool report, or record with -i.");
+			return;
+		}
 		if (events->list[i].terms.sample_read) {
 			rs_notify(notices, RS_NOTICE_INFO,
 				  "events with :S do not follow new threads and child processes. "
@@ -352,7 +400,9 @@ int rs_events_configure(struct rs_events *events, const struct rs_sampling *samp
 			const struct rs_event_scope *scope, const struct rs_notices *notices,
 			struct ringspool_error *error)
 {
-	int result = count_recorded(events) ? 0 : add_default(events, error);
+	int result = sampling->off_cpu        ? add_off_cpu(events, !count_recorded(events), error)
+		     : count_recorded(events) ? 0
+					      : add_default(events, error);
 
 	if (!result && move_triggers_last(events))
 		return rs_out_of_memory(error);
@@ -362,12 +412,14 @@ int rs_events_configure(struct rs_events *events, const struct rs_sampling *samp
 		result = configure_named(events, i, sampling, scope, error);
 	if (result)
 		return result;
-	if ((sampling->switch_events && add_switch_tracker(events, sampling, scope)) ||
+	move_top_down_rates(events);
+	if (((sampling->switch_events || sampling->off_cpu) &&
+	     add_switch_tracker(events, sampling, scope)) ||
 	    add_task_tracker(events, sampling, scope) || move_triggers_last(events))
 		return rs_out_of_memory(error);
 	agree_on_trailer(events);
 	if (!scope->cpu_wide && !scope->per_thread && !sampling->no_inherit)
-		note_uninherited(events, notices);
+		note_inherited_reads(events, notices);
 	events->strict_frequency = sampling->strict_frequency;
 	result = rs_events_limit_rate(events, notices, error);
 	return result < 0 ? result : 0;

@@ -76,7 +76,7 @@ static void explain_denial(const struct rs_refusal *refusal, struct rs_buffer *o
 	const bool anything_opens = !rs_test_open_plain(&(struct perf_event_attr){ 0 });
 	const struct privilege needed = privilege_needed(refusal);
 
-	if (!anything_opens && (privileged || paranoid <= 2))
+	if (!anything_opens && !rs_paranoia_forbids(2))
 		rs_buffer_printf(out,
 				 "a seccomp filter or a security module forbids "
 				 "perf_event_open. In a container, add CAP_PERFMON (docker run "
@@ -84,11 +84,12 @@ static void explain_denial(const struct rs_refusal *refusal, struct rs_buffer *o
 	else if (!privileged && refusal->event->attr.namespaces)
 		rs_buffer_printf(out,
 				 "--namespaces needs CAP_PERFMON. Run as root, or leave it out");
-	else if (!privileged && paranoid > needed.paranoid)
+	else if (rs_paranoia_forbids(needed.paranoid))
 		rs_buffer_printf(out,
-				 "%s needs CAP_PERFMON while kernel.perf_event_paranoid is %d. "
+				 "%s needs %s while kernel.perf_event_paranoid is %d. "
 				 "Run as root, or: sudo sysctl kernel.perf_event_paranoid=%d",
-				 needed.what, paranoid, needed.paranoid);
+				 needed.what, paranoid > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON",
+				 paranoid, needed.paranoid);
 	else if (refusal->scope->attached && !privileged)
 		rs_buffer_printf(out, "the task is another user's, or is not dumpable. That needs "
 				      "CAP_PERFMON: run as root, or as its owner");

@@ -17,4 +17,10 @@ static inline bool rs_is_denial(int code)
 	return code == -EACCES || code == -EPERM;
 }
 
+/*
+ * Whether the sysctl is what refused something that it allows up to the level `needed`. Debian's
+ * level 3 is lifted only by CAP_SYS_ADMIN, and the others by CAP_PERFMON too.
+ */
+bool rs_paranoia_forbids(int needed);
+
 #endif

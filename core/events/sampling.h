@@ -58,6 +58,8 @@ struct rs_sampling {
 	bool overwrite;
 	bool no_inherit;
 	bool no_buffering;
+	bool off_cpu;   /* also sample every context switch */
+	bool no_clock;  /* perf's own clock, with which the kernel can batch PEBS samples */
 	bool has_clock; /* otherwise CLOCK_MONOTONIC */
 	clockid_t clock;
 };

@@ -158,7 +158,8 @@ static bool lower_precision(const struct step *step)
 	}
 	while (attr.precise_ip) {
 		attr.precise_ip--;
-		if (!rs_test_open(&step->refusal, attr)) {
+		if (!rs_test_open(&step->refusal, attr) ||
+		    !rs_test_open_in_group(&step->refusal, attr)) {
 			step->event->attr = attr;
 			return true;
 		}
@@ -182,6 +183,39 @@ static bool change_guest_default(const struct step *step)
 	step->event->attr = attr;
 	step->event->terms.guests_named = true;
 	return true;
+}
+
+/* The same event on another kind of core of a hybrid CPU, or NULL. */
+static const struct rs_event *twin_of(const struct step *step)
+{
+	const char *own = strchr(step->event->name, '/');
+
+	for (size_t i = 0; own && step->event->has_cpus && i < step->events->count; i++) {
+		const struct rs_event *other = &step->events->list[i];
+		const char *slash = strchr(other->name, '/');
+
+		if (other != step->event && other->has_cpus && slash && !strcmp(slash, own))
+			return other;
+	}
+	return NULL;
+}
+
+/* The event keeps its place in the list, as a dummy that never samples. */
+static bool leave_out_core_kind(const struct step *step)
+{
+	struct rs_event *event = step->event;
+	const struct rs_event *twin = twin_of(step);
+	struct rs_refusal on_twin = step->refusal;
+
+	if (!(on_twin.event = twin) || step->refusal.leader || rs_test_open(&on_twin, twin->attr))
+		return false;
+	rs_notify(step->notices, RS_NOTICE_WARNING,
+		  "CPUs %s lack '%s', so only the others are sampled for it.",
+		  rs_cpumask_format(&event->cpus).text, event->name);
+	event->attr.type = PERF_TYPE_SOFTWARE;
+	event->attr.config = PERF_COUNT_SW_DUMMY;
+	event->attr.precise_ip = 0;
+	return !rs_event_name(event, NULL, "%s", "dummy");
 }
 
 static bool break_weak_group(const struct step *step)
@@ -235,7 +269,7 @@ bool rs_events_step_down(struct rs_events *events, size_t index, int code,
 		return true;
 	if ((code == -EINVAL || cannot_sample(code)) &&
 	    (use_cpu_clock(&step) || break_weak_group(&step) || lower_precision(&step) ||
-	     change_guest_default(&step)))
+	     change_guest_default(&step) || leave_out_core_kind(&step)))
 		return true;
 	rs_refusal_explain(&step.refusal, error);
 	return false;

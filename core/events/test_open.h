@@ -19,6 +19,9 @@ int rs_test_open_on(struct perf_event_attr attr, pid_t pid, int cpu);
 /* Opens `attr` in the refused event's place, but alone, and on ourselves or on one whole CPU. */
 int rs_test_open(const struct rs_refusal *refusal, struct perf_event_attr attr);
 
+/* The same within its group's leader, without which some events do not open. */
+int rs_test_open_in_group(const struct rs_refusal *refusal, struct perf_event_attr attr);
+
 /* Opens the plainest event there is, on ourselves, with the bits of `extra` added. */
 int rs_test_open_plain(const struct perf_event_attr *extra);
 

@@ -22,7 +22,7 @@ static struct rs_cursor section_of(const struct rs_header *header, enum rs_featu
 	return rs_cursor_over(section->data, header->has_feature[feature] ? section->size : 0);
 }
 
-static void put_string(struct rs_buffer *out, const char *text)
+void rs_feature_put_string(struct rs_buffer *out, const char *text)
 {
 	const size_t length = strlen(text);
 	const size_t padded = rs_round_up(length + 1, STRING_ALIGNMENT);
@@ -47,7 +47,7 @@ static void put_strings(struct rs_buffer *out, size_t count, const char *const *
 {
 	rs_buffer_put_u32(out, (uint32_t)count);
 	for (size_t i = 0; i < count; i++)
-		put_string(out, strings[i]);
+		rs_feature_put_string(out, strings[i]);
 }
 
 static bool get_fixed(const struct rs_header *header, enum rs_feature feature, void *to,
@@ -76,7 +76,7 @@ static struct rs_buffer *add_entry(struct rs_header *header, enum rs_feature fea
 
 void rs_feature_set_string(struct rs_header *header, enum rs_feature feature, const char *text)
 {
-	put_string(rs_header_set_feature(header, feature), text);
+	rs_feature_put_string(rs_header_set_feature(header, feature), text);
 }
 
 const char *rs_feature_string(const struct rs_header *header, enum rs_feature feature)
@@ -233,7 +233,7 @@ void rs_feature_add_group(struct rs_header *header, const struct rs_group_entry 
 {
 	struct rs_buffer *section = add_entry(header, RS_FEATURE_GROUP_DESC);
 
-	put_string(section, group->name);
+	rs_feature_put_string(section, group->name);
 	rs_buffer_put_u32(section, group->leader);
 	rs_buffer_put_u32(section, group->members);
 }
@@ -243,7 +243,7 @@ void rs_feature_add_pmu(struct rs_header *header, uint32_t type, const char *nam
 	struct rs_buffer *section = add_entry(header, RS_FEATURE_PMU_MAPPINGS);
 
 	rs_buffer_put_u32(section, type);
-	put_string(section, name);
+	rs_feature_put_string(section, name);
 }
 
 void rs_feature_add_numa_node(struct rs_header *header, const struct rs_numa_entry *node)
@@ -253,7 +253,7 @@ void rs_feature_add_numa_node(struct rs_header *header, const struct rs_numa_ent
 	rs_buffer_put_u32(section, node->node);
 	rs_buffer_put_u64(section, node->total_kib);
 	rs_buffer_put_u64(section, node->free_kib);
-	put_string(section, node->cpus);
+	rs_feature_put_string(section, node->cpus);
 }
 
 void rs_feature_set_cpu_topology(struct rs_header *header, const struct rs_cpu_topology *topology)
@@ -336,7 +336,8 @@ void rs_event_descriptions_put(struct rs_buffer *out, const struct rs_header *he
 
 		rs_attr_put(out, &event->attr);
 		rs_buffer_put_u32(out, (uint32_t)event->id_count);
-		put_string(out, event->name ? event->name : rs_header_event_name(event).text);
+		rs_feature_put_string(out,
+				      event->name ? event->name : rs_header_event_name(event).text);
 		rs_buffer_put(out, event->ids, event->id_count * sizeof(*event->ids));
 	}
 }

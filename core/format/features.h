@@ -12,6 +12,9 @@
 
 #include "core/format/header.h"
 
+/* Appends a string as sections hold it: with its length, and padded. */
+void rs_feature_put_string(struct rs_buffer *out, const char *text);
+
 /* HOSTNAME, OSRELEASE, VERSION, ARCH, CPUDESC and CPUID. */
 void rs_feature_set_string(struct rs_header *header, enum rs_feature feature, const char *text);
 const char *rs_feature_string(const struct rs_header *header, enum rs_feature feature);

@@ -2,10 +2,12 @@
 #ifndef RS_OUTPUT_CONFIG_H
 #define RS_OUTPUT_CONFIG_H
 
-#include "core/base/common.h"
+#include "core/output/owner.h"
 
 struct rs_output_config {
 	const char *path; /* NULL for perf.data, "-" for standard output, /dev/null to discard */
+	const struct rs_owner *owner; /* or NULL */
+	bool single_file;
 	bool timestamp_filename;
 	uint64_t max_size;
 	uint64_t keep_size;

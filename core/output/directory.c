@@ -271,6 +271,9 @@ static int finish_segment(void *context)
 		result = write_final_header(job, false, true)
 				 ? write_final_header(job, false, false)
 				 : 0;
+	if (!result && self->base.setup.config->owner)
+		result =
+			rs_owner_give(self->base.setup.config->owner, job->segment->directory, ".");
 	ending->whole = !result && !removed;
 	ending->writes_lost = removed;
 	return removed ? RS_OUTPUT_REMOVED : result;

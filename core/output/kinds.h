@@ -8,6 +8,9 @@
 int rs_directory_output_create(const struct rs_output *base, struct rs_output **output,
 			       struct ringspool_error *error);
 
+int rs_file_output_create(const struct rs_output *base, struct rs_output **output,
+			  struct ringspool_error *error);
+
 enum rs_stream_kind {
 	RS_STREAM_STDOUT,
 	RS_STREAM_NULL,

@@ -43,6 +43,15 @@ static int check_limits(const struct rs_output *base, struct ringspool_error *er
 		return rs_refuse(error,
 				 "--switch-max-files limits segments, and nothing makes any. "
 				 "Add --switch-output.");
+	if (config->single_file && (base->rotates || config->timestamp_filename ||
+				    config->on_segment || base->setup.symbols == RS_SYMBOLS_ALL))
+		return rs_refuse(
+			error, "--single-file makes one file, so it has no segments and no symbols "
+			       "folder. Leave it out, and use ringspool merge afterwards.");
+	/* Root would go on linking files out of folders that another user can change. */
+	if (config->owner && base->rotates)
+		return rs_refuse(error, "--as-user cannot be used with segments. Give the user "
+					"CAP_PERFMON, and record as them.");
 	if (config->max_set_aside && !rs_output_has_window(config))
 		return rs_refuse(error,
 				 "--max-set-aside limits what snapshots take out of the window, "
@@ -70,6 +79,8 @@ int rs_output_create(const struct rs_output_setup *setup, struct rs_output **out
 
 	if (result)
 		return result;
+	if (!is_stream && config->single_file)
+		return rs_file_output_create(&base, output, error);
 	if (!is_stream)
 		return rs_directory_output_create(&base, output, error);
 	return rs_stream_output_create(&base, is_stdout ? RS_STREAM_STDOUT : RS_STREAM_NULL, output,

@@ -145,19 +145,12 @@ int rs_segment_append(struct rs_segment *segment, const void *records, size_t si
 	return result;
 }
 
-static bool is_unlinked(int fd)
-{
-	struct stat status;
-
-	return !fstat(fd, &status) && !status.st_nlink;
-}
-
 bool rs_segment_was_removed(const struct rs_segment *segment)
 {
-	bool removed = is_unlinked(segment->directory) || is_unlinked(segment->meta);
+	bool removed = rs_is_unlinked(segment->directory) || rs_is_unlinked(segment->meta);
 
 	for (size_t i = 0; !removed && i < segment->file_count; i++)
-		removed = is_unlinked(segment->files[i]);
+		removed = rs_is_unlinked(segment->files[i]);
 	return removed;
 }
 

@@ -1,27 +1,17 @@
 /* The outputs that are one stream of records in perf's pipe format: standard output, and nowhere.
  */
+#include "core/output/stream.h"
 #include "core/base/thread.h"
 #include "core/format/compress.h"
-#include "core/output/kinds.h"
 
 #include <fcntl.h>
-#include <semaphore.h>
 
 /* Beside the loss totals, a stream ends with its metadata and a round. */
 #define ENDING_EXTRA 512
 
-struct stream_output {
-	struct rs_output base;
-	struct rs_compressor *compressor; /* or NULL */
-	pthread_t thread;
-	bool has_thread;
-	sem_t started;
-	int start_error;
-};
-
 static void *write_pipe(void *argument)
 {
-	struct stream_output *self = argument;
+	struct rs_stream_output *self = argument;
 	struct rs_engine *engine = NULL;
 
 	if (self->base.setup.sync || (self->base.uring_error = rs_uring_engine_create(&engine)))
@@ -34,7 +24,7 @@ static void *write_pipe(void *argument)
 	return NULL;
 }
 
-static int start_writer(struct stream_output *self, int fd)
+static int start_writer(struct rs_stream_output *self, int fd)
 {
 	int result = rs_pipe_writer_create(fd, &self->base.pipe_writer);
 
@@ -45,11 +35,30 @@ static int start_writer(struct stream_output *self, int fd)
 	return self->start_error;
 }
 
-/* Returns once all that was sent is written. */
-static int stop_writer(void *context)
+int rs_stream_output_init(struct rs_stream_output *self, int fd, struct ringspool_error *error)
 {
-	struct stream_output *self = context;
+	const int level = self->base.setup.compression_level;
 
+	sem_init(&self->started, 0, 0);
+	if (level && !(self->compressor = rs_compressor_create(level)))
+		return rs_out_of_memory(error);
+	self->base.needs_rounds = self->base.may_stall = fd >= 0;
+	const int result = fd >= 0 ? start_writer(self, fd) : 0;
+
+	return result ? rs_fail(error, result,
+				"cannot start the thread that writes: %m. Check ulimit -u.")
+		      : 0;
+}
+
+void rs_stream_output_deinit(struct rs_stream_output *self)
+{
+	rs_stream_output_stop(self);
+	rs_pipe_writer_destroy(self->base.pipe_writer);
+	rs_compressor_destroy(self->compressor);
+}
+
+int rs_stream_output_stop(struct rs_stream_output *self)
+{
 	if (!self->has_thread)
 		return 0;
 	self->has_thread = false;
@@ -58,7 +67,7 @@ static int stop_writer(void *context)
 	return rs_pipe_writer_error(self->base.pipe_writer);
 }
 
-static int send_bytes(struct rs_output *output, const void *bytes, size_t size)
+int rs_stream_output_send(struct rs_output *output, const void *bytes, size_t size)
 {
 	output->bytes_written += size;
 	return size && output->pipe_writer ? rs_pipe_writer_send(output->pipe_writer, bytes, size)
@@ -67,7 +76,7 @@ static int send_bytes(struct rs_output *output, const void *bytes, size_t size)
 
 static int send_charged(struct rs_output *output, const void *bytes, size_t size)
 {
-	return rs_budget_charge(&output->budget, size) ? send_bytes(output, bytes, size)
+	return rs_budget_charge(&output->budget, size) ? rs_stream_output_send(output, bytes, size)
 						       : RS_NO_ROOM;
 }
 
@@ -84,10 +93,10 @@ static int stream_open(struct rs_output *output, const struct rs_header *header,
 	return send_charged(output, start.data, start.size);
 }
 
-static int stream_append(struct rs_output *output, enum rs_records_kind kind, const void *records,
-			 size_t size)
+int rs_stream_output_append(struct rs_output *output, enum rs_records_kind kind,
+			    const void *records, size_t size)
 {
-	const struct stream_output *self = (struct stream_output *)output;
+	const struct rs_stream_output *self = (struct rs_stream_output *)output;
 	RS_AUTO_BUFFER struct rs_buffer packed = { 0 };
 
 	if (!self->compressor || kind != RS_RECORDS_TASKS)
@@ -103,8 +112,8 @@ static int stream_tend(struct rs_output *output)
 
 static int finish_stream(void *context)
 {
-	const struct stream_output *self = context;
-	const int result = stop_writer(context);
+	const struct rs_stream_output *self = context;
+	const int result = rs_stream_output_stop(context);
 
 	/* Standard output may be a file. */
 	if (!result && self->base.takes_stdout && fsync(STDOUT_FILENO) && errno != EINVAL &&
@@ -117,7 +126,8 @@ static int stream_close(struct rs_output *output, struct rs_ending *ending)
 {
 	rs_metadata_put_record(&ending->records, &ending->metadata);
 	const int sent = rs_buffer_status(&ending->records)
-				 ?: send_bytes(output, ending->records.data, ending->records.size);
+				 ?: rs_stream_output_send(output, ending->records.data,
+							  ending->records.size);
 	const int finished = rs_loop_run_on_thread(output->setup.loop, finish_stream, output);
 
 	ending->whole = !sent && !finished;
@@ -126,13 +136,10 @@ static int stream_close(struct rs_output *output, struct rs_ending *ending)
 
 static void stream_destroy(struct rs_output *output)
 {
-	struct stream_output *self = (struct stream_output *)output;
+	struct rs_stream_output *self = (struct rs_stream_output *)output;
 
-	stop_writer(self);
-	rs_pipe_writer_destroy(output->pipe_writer);
-	rs_compressor_destroy(self->compressor);
+	rs_stream_output_deinit(self);
 	rs_close(&output->shared_file);
-	sem_destroy(&self->started);
 	free(self);
 }
 
@@ -141,33 +148,23 @@ int rs_stream_output_create(const struct rs_output *base, enum rs_stream_kind ki
 {
 	static const struct rs_output_ops ops = {
 		.open = stream_open,
-		.append = stream_append,
+		.append = rs_stream_output_append,
 		.close = stream_close,
 		.tend = stream_tend,
 		.destroy = stream_destroy,
 	};
-	const int level = base->setup.compression_level;
-
 	if (kind == RS_STREAM_STDOUT && isatty(STDOUT_FILENO))
 		return rs_refuse(error,
 				 "-o - writes binary data, and standard output is a terminal. "
 				 "Pipe it to a command or redirect it to a file.");
-	struct stream_output *self = rs_output_allocate(base, &ops, sizeof(*self));
+	struct rs_stream_output *self = rs_output_allocate(base, &ops, sizeof(*self));
 
 	if (!self)
 		return rs_out_of_memory(error);
 	*output = &self->base;
-	sem_init(&self->started, 0, 0);
-	if (level && !(self->compressor = rs_compressor_create(level)))
-		return rs_out_of_memory(error);
-	if (kind == RS_STREAM_NULL)
-		return (self->base.shared_file = open("/dev/null", O_WRONLY | O_CLOEXEC)) < 0
-			       ? rs_fail(error, -errno, "cannot open /dev/null: %m.")
-			       : 0;
-	self->base.takes_stdout = self->base.needs_rounds = true;
-	self->base.may_stall = self->base.may_compress = true;
-	const int result = start_writer(self, STDOUT_FILENO);
-
-	return result ? rs_fail(error, result, "cannot start the pipe's writer: %m. Check ulimit.")
-		      : 0;
+	if (kind == RS_STREAM_NULL &&
+	    (self->base.shared_file = open("/dev/null", O_WRONLY | O_CLOEXEC)) < 0)
+		return rs_fail(error, -errno, "cannot open /dev/null: %m.");
+	self->base.takes_stdout = self->base.may_compress = kind == RS_STREAM_STDOUT;
+	return rs_stream_output_init(self, kind == RS_STREAM_STDOUT ? STDOUT_FILENO : -1, error);
 }

@@ -12,7 +12,24 @@
 int rs_profile_counts_init(struct rs_profile_counts *counts, const struct rs_profile *profile)
 {
 	counts->events = calloc(profile->header->event_count + 1, sizeof(*counts->events));
-	return counts->events ? rs_usage_cover(&counts->usage, profile->history.catalog) : -ENOMEM;
+	if (profile->options.timeline &&
+	    (counts->timelines =
+		     calloc(profile->header->event_count + 1, sizeof(*counts->timelines))))
+		counts->timeline_count = profile->header->event_count;
+	if (!counts->events || (profile->options.timeline && !counts->timelines))
+		return -ENOMEM;
+	return rs_usage_cover(&counts->usage, profile->history.catalog);
+}
+
+/* Events share their rings, so a LOST record does not say whose samples are gone. */
+int rs_profile_counts_add_loss(struct rs_profile_counts *counts, int32_t cpu, uint64_t time,
+			       uint64_t lost)
+{
+	int result = 0;
+
+	for (size_t i = 0; !result && i < counts->timeline_count; i++)
+		result = rs_timeline_add(&counts->timelines[i], RS_TIMELINE_LOST, cpu, time, lost);
+	return result;
 }
 
 void rs_profile_counts_deinit(struct rs_profile_counts *counts)
@@ -21,7 +38,9 @@ void rs_profile_counts_deinit(struct rs_profile_counts *counts)
 	rs_keyed_deinit(&counts->rows);
 	rs_keyed_deinit(&counts->tree);
 	rs_usage_deinit(&counts->usage);
-	rs_timeline_deinit(&counts->timeline);
+	for (size_t i = 0; i < counts->timeline_count; i++)
+		rs_timeline_deinit(&counts->timelines[i]);
+	free(counts->timelines);
 }
 
 static unsigned int naming_for(const struct rs_profile_options *options)
@@ -139,9 +158,11 @@ int rs_aggregator_finish(struct rs_aggregator *aggregator)
 	struct rs_profile_counts *all = &aggregator->profile->counts, *own = &aggregator->counts;
 
 	if (aggregator->resolver.failed ||
-	    rs_usage_cover(&all->usage, aggregator->profile->history.catalog) ||
-	    rs_timeline_merge(&all->timeline, &own->timeline))
+	    rs_usage_cover(&all->usage, aggregator->profile->history.catalog))
 		return -ENOMEM;
+	for (size_t i = 0; i < own->timeline_count; i++)
+		if (rs_timeline_merge(&all->timelines[i], &own->timelines[i]))
+			return -ENOMEM;
 	rs_usage_merge(&all->usage, &own->usage);
 	for (size_t i = 0; i < aggregator->profile->header->event_count; i++)
 		rs_weight_add(&all->events[i], own->events[i]);
@@ -340,8 +361,9 @@ HOT int count(struct rs_aggregator *aggregator, const struct rs_counted *counted
 	if (!result && options->shape != RS_PROFILE_ROWS)
 		result = count_stack(aggregator, counted);
 	if (!result && options->timeline && counted->time)
-		result = rs_timeline_add(&counts->timeline, RS_TIMELINE_SAMPLES, counted->cpu,
-					 counted->time + aggregator->profile->shift, 1);
+		result = rs_timeline_add(&counts->timelines[counted->event], RS_TIMELINE_SAMPLES,
+					 counted->cpu, counted->time + aggregator->profile->shift,
+					 1);
 	if (!result && counts->rows.count + counts->tree.count >= MOST_OWN_ITEMS)
 		result = hand_over(aggregator);
 	return result;
@@ -448,8 +470,9 @@ static int count_loss(struct rs_aggregator *aggregator, const struct rs_record *
 	aggregator->counts.lost_in_slice += loss.count;
 	if (!aggregator->options.timeline || !record->where.time)
 		return 0;
-	return rs_timeline_add(&aggregator->counts.timeline, RS_TIMELINE_LOST, record->where.cpu,
-			       record->where.time + aggregator->profile->shift, loss.count);
+	return rs_profile_counts_add_loss(&aggregator->counts, record->where.cpu,
+					  record->where.time + aggregator->profile->shift,
+					  loss.count);
 }
 
 HOT int count_parsed(struct rs_aggregator *aggregator, const struct rs_record *record,

@@ -64,6 +64,8 @@ static inline bool rs_event_reads_counts(const struct perf_event_attr *attr)
 
 /* Gives 0 or -ENOMEM, and needs rs_profile_counts_deinit() either way. */
 int rs_profile_counts_init(struct rs_profile_counts *counts, const struct rs_profile *profile);
+int rs_profile_counts_add_loss(struct rs_profile_counts *counts, int32_t cpu, uint64_t time,
+			       uint64_t lost);
 void rs_profile_counts_deinit(struct rs_profile_counts *counts);
 
 #endif

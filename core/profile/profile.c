@@ -133,8 +133,8 @@ static int add_loss(struct rs_profile *profile, const struct rs_reader *reader)
 		!(metadata.flags & (RS_METADATA_LOSS_LOWER_BOUND | RS_METADATA_REPAIRED));
 	rs_stack_counts_add(&counts->stacks, &metadata.stacks);
 	if (options->timeline && !is_part && total > placed && counts->last_time)
-		result = rs_timeline_add(&counts->timeline, RS_TIMELINE_LOST, -1,
-					 counts->last_time + profile->shift, total - placed);
+		result = rs_profile_counts_add_loss(counts, -1, counts->last_time + profile->shift,
+						    total - placed);
 	if (!result && lost && options->lost)
 		result = options->lost(options->context, lost,
 				       counts->last_time + profile->wall_shift);

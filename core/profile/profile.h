@@ -115,7 +115,9 @@ struct rs_profile_counts {
 	struct rs_keyed rows;     /* struct rs_row */
 	struct rs_keyed tree;     /* struct rs_node */
 	struct rs_usage usage;
-	struct rs_timeline timeline;
+	struct rs_timeline
+		*timelines; /* one for each event, if they are wanted; each has all loss */
+	size_t timeline_count;
 	struct rs_loss_sums loss; /* in the recording that is being read */
 	uint64_t lost_in_slice;   /* by its LOST records */
 	uint64_t throttles;

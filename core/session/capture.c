@@ -166,6 +166,11 @@ static int describe(struct rs_capture *capture, struct ringspool_error *error)
 		rs_feature_add_build_id(header, &kernel);
 	if (rs_machine_describe(header, config->command_line, capture->pool.setup.clock))
 		return rs_out_of_memory(error);
+	/* perf's own clock cannot be read from user space, so nothing ties it to the time of day.
+	 */
+	if (config->sampling.no_clock)
+		header->has_feature[RS_FEATURE_CLOCKID] =
+			header->has_feature[RS_FEATURE_CLOCK_DATA] = false;
 	return 0;
 }
 
@@ -245,6 +250,11 @@ int rs_capture_open(struct rs_capture *capture, struct rs_output *output,
 {
 	const struct rs_record_config *config = capture->config;
 	struct rs_worker_setup *setup = &capture->pool.setup;
+	if (config->sampling.no_clock &&
+	    (output->rotates || capture->has_overwrite || config->unwind))
+		return rs_refuse(error,
+				 "--no-clockid cannot be used with segments, --overwrite or "
+				 "--unwind, which must read the samples' clock. Leave it out.");
 	/* Every io_uring comes before any perf ring, since they share one locked-memory count. */
 	int result = start_workers(capture, output, error) ?: check_uring(capture, output, error);
 

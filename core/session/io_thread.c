@@ -125,6 +125,7 @@ void rs_io_thread_publish(struct rs_io_thread *io)
 	status->io = io->capture->io;
 	status->ring_size = pool->setup.ring_size;
 	status->segments = output->segments;
+	status->privileged_execs = io->sideband.privileged_execs;
 	if (output->store)
 		status->symbols = rs_symbol_store_totals(output->store);
 	status->counts = (struct rs_counts){ .lost_task_records = io->sideband.unwritten,
@@ -266,6 +267,8 @@ static bool close_segment(struct rs_io_thread *io, bool last, uint64_t end_time)
 	io->accounting.unwritten_task_records = io->sideband.unwritten;
 	rs_loss_accounting_flush(&io->accounting, &ending.records, &ending.metadata);
 	rs_io_thread_publish(io);
+	ending.metadata.privileged_execs = io->sideband.privileged_execs - io->reported_execs;
+	io->reported_execs = io->sideband.privileged_execs;
 	ending.metadata.end_time = io->segment_start = end_time;
 	ending.metadata.flags |=
 		RS_METADATA_FINISHED | (io->failure.code ? RS_METADATA_WRITE_FAILED : 0);

@@ -30,7 +30,8 @@ struct rs_io_thread {
 	struct ringspool_error failure; /* the first */
 	uint64_t run, segment_start;    /* on the wall clock */
 
-	unsigned int own_jobs; /* which it has found to be due by itself */
+	uint64_t reported_execs; /* privileged ones that earlier segments have counted */
+	unsigned int own_jobs;   /* which it has found to be due by itself */
 	uint64_t round_time, round_bytes;
 
 	pthread_t thread;

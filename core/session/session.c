@@ -234,7 +234,8 @@ static int set_up(struct rs_session *session, struct ringspool_error *error)
 		return result;
 	if (config->command &&
 	    (result = rs_workload_fork(&session->workload, config->command, config->command_mask,
-				       session->io.output->takes_stdout, error)))
+				       config->output.owner, session->io.output->takes_stdout,
+				       error)))
 		return result;
 	if (!config->keep_fd_limit)
 		rs_raise_fd_limit();

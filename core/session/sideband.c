@@ -1,6 +1,7 @@
 #include "core/session/sideband.h"
 
 #include "core/base/units.h"
+#include "core/session/privileged.h"
 #include "core/source/kernel.h"
 #include "core/synth/synth.h"
 
@@ -39,6 +40,8 @@ int rs_sideband_add(struct rs_sideband *sideband, const void *records, size_t si
 {
 	const int result = remember(sideband, records, size);
 
+	if (!sideband->capture->scope.cpu_wide)
+		sideband->privileged_execs += rs_count_privileged_execs(records, size);
 	if (result || sideband->capture->only_overwrite)
 		return result;
 	return append(sideband, RS_RECORDS_TASKS, records, size);
@@ -106,7 +109,7 @@ static int start_store(struct rs_sideband *sideband, struct ringspool_error *err
 	const struct rs_capture *capture = sideband->capture;
 	struct rs_output *output = sideband->output;
 	const struct rs_symbol_store_config config = {
-		.mode = capture->config->symbols,
+		.mode = output->setup.symbols,
 		.kernel_sampled = samples_kernel(capture),
 		.command = capture->scope.cpu_wide || capture->scope.attached
 				   ? 0

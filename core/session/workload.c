@@ -1,5 +1,6 @@
 #include "core/session/workload.h"
 
+#include <grp.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -9,7 +10,7 @@
 
 /* In the child of what may be a threaded program: nothing here allocates or locks. */
 static _Noreturn void wait_and_exec(int parent, char *const *argv, const sigset_t *mask,
-				    bool stdout_to_stderr)
+				    const struct rs_owner *user, bool stdout_to_stderr)
 {
 	char go;
 
@@ -19,7 +20,10 @@ static _Noreturn void wait_and_exec(int parent, char *const *argv, const sigset_
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	if (mask)
 		sigprocmask(SIG_SETMASK, mask, NULL);
-	execvp(argv[0], argv);
+	if (!user || user->uid == geteuid() ||
+	    (!setgroups((size_t)user->group_count, user->groups) && !setgid(user->gid) &&
+	     !setuid(user->uid)))
+		execvp(argv[0], argv);
 	const int reason = errno;
 
 	send(parent, &reason, sizeof(reason), MSG_NOSIGNAL);
@@ -27,7 +31,8 @@ static _Noreturn void wait_and_exec(int parent, char *const *argv, const sigset_
 }
 
 int rs_workload_fork(struct rs_workload *workload, char *const *argv, const sigset_t *mask,
-		     bool stdout_to_stderr, struct ringspool_error *error)
+		     const struct rs_owner *user, bool stdout_to_stderr,
+		     struct ringspool_error *error)
 {
 	int pair[2];
 
@@ -37,7 +42,7 @@ int rs_workload_fork(struct rs_workload *workload, char *const *argv, const sigs
 
 	if (pid == 0) {
 		close(pair[0]);
-		wait_and_exec(pair[1], argv, mask, stdout_to_stderr);
+		wait_and_exec(pair[1], argv, mask, user, stdout_to_stderr);
 	}
 	rs_close(&pair[1]);
 	if (pid < 0) {

@@ -5,7 +5,7 @@
 #ifndef RS_SESSION_WORKLOAD_H
 #define RS_SESSION_WORKLOAD_H
 
-#include "core/base/error.h"
+#include "core/output/owner.h"
 
 #include <signal.h>
 
@@ -22,7 +22,8 @@ struct rs_workload {
 
 /* With `stdout_to_stderr`, its output stays out of ours. `mask` may be NULL. */
 int rs_workload_fork(struct rs_workload *workload, char *const *argv, const sigset_t *mask,
-		     bool stdout_to_stderr, struct ringspool_error *error);
+		     const struct rs_owner *user, bool stdout_to_stderr,
+		     struct ringspool_error *error);
 /* Returns once the exec has happened or failed. */
 int rs_workload_release(struct rs_workload *workload, struct ringspool_error *error);
 

@@ -405,7 +405,9 @@ void rs_store_index_close(struct rs_store_index *index)
 	pthread_mutex_lock(&index->charging);
 	pthread_mutex_lock(&index->lock);
 	index->closed = true;
-	unlinkat(recent(index, index->open)->directory, RS_SYMBOLS_FOLDER "/" RS_PARTIAL_FILE, 0);
+	if (index->config.mode != RS_SYMBOLS_NONE)
+		unlinkat(recent(index, index->open)->directory,
+			 RS_SYMBOLS_FOLDER "/" RS_PARTIAL_FILE, 0);
 	pthread_mutex_unlock(&index->lock);
 	pthread_mutex_unlock(&index->charging);
 }

@@ -57,12 +57,15 @@ static void put_thread(const struct walk *walk, pid_t tid, pid_t parent)
 		return;
 	/* The name may hold newlines of its own. Readers keep 15 bytes of it. */
 	name.data[rs_min(name.size - 1, 15)] = '\0';
-	rs_fork_put(synth->out, synth->attr, &where,
-		    &(struct rs_task_record){ .misc = PERF_RECORD_MISC_FORK_EXEC,
-					      .pid = walk->pid,
-					      .tid = tid,
-					      .parent_pid = parent,
-					      .parent_tid = parent });
+	/* At a FORK of a process, hotspot would give it its parent's mappings in place of its own.
+	 */
+	if (tid != walk->pid)
+		rs_fork_put(synth->out, synth->attr, &where,
+			    &(struct rs_task_record){ .misc = PERF_RECORD_MISC_FORK_EXEC,
+						      .pid = walk->pid,
+						      .tid = tid,
+						      .parent_pid = parent,
+						      .parent_tid = parent });
 	rs_comm_put(synth->out, synth->attr, &where,
 		    &(struct rs_comm_record){
 			    .pid = walk->pid, .tid = tid, .name = (char *)name.data });

@@ -238,6 +238,7 @@ int rs_machine_describe(struct rs_header *header, char *const *command_line, clo
 		counts.available = (uint32_t)cpu + 1;
 	rs_feature_set_cpu_counts(header, &counts);
 	describe_host(header, &online);
+	rs_hardware_describe(header, &online);
 	describe_command_line(header, command_line);
 	describe_clock(header, clock);
 	rs_cpus_read(&nodes, RS_SYSFS, "node/online");

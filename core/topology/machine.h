@@ -10,4 +10,9 @@
  */
 int rs_machine_describe(struct rs_header *header, char *const *command_line, clockid_t clock);
 
+struct rs_cpumask;
+
+/* The part of that which tells of caches, memory blocks and PMUs. */
+void rs_hardware_describe(struct rs_header *header, const struct rs_cpumask *online);
+
 #endif

@@ -42,7 +42,7 @@ static struct page_event large_event(void)
 	}
 	frames[DEEP_STACK - 1] =
 		(struct page_frame){ DEEP_STACK - 2, PAGE_FRAME_USER, "needle", NULL, 1, 1 };
-	return (struct page_event){ "large", frames, LARGE_TREE };
+	return (struct page_event){ .name = "large", .frames = frames, .frame_count = LARGE_TREE };
 }
 
 static struct page_timeline many_cpus(void)
@@ -70,8 +70,12 @@ static void write_page(const struct page *page)
 
 static void write_full_page(void)
 {
-	const struct page_event events[] = { { "small", small_tree, RS_COUNT(small_tree) },
-					     large_event() };
+	struct page_event events[] = {
+		{ .name = "small", .frames = small_tree, .frame_count = RS_COUNT(small_tree) },
+		large_event()
+	};
+
+	events[1].timeline = many_cpus();
 
 	write_page(&(struct page){
 		.title = HOSTILE,
@@ -80,7 +84,8 @@ static void write_full_page(void)
 		.fact_count = 1,
 		.events = events,
 		.event_count = RS_COUNT(events),
-		.timeline = many_cpus(),
+		.finished = true,
+		.loss_is_exact = true,
 		.missing = &(struct page_missing_binary){ HOSTILE, "not found", 2 },
 		.missing_count = 1,
 	});

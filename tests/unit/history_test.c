@@ -119,7 +119,7 @@ Test(history, pruning_a_tree_keeps_its_weight)
 	for (int sample = 0; sample < 5000; sample++) {
 		for (size_t i = 0; i < RS_COUNT(stack); i++)
 			stack[i] = &functions[seeded_next(&seed) % RS_COUNT(functions)];
-		failed |= rs_tree_add(&tree, 0, 9, stack, RS_COUNT(stack),
+		failed |= rs_tree_add(&tree, 0, &(uint64_t){ 9 }, 1, stack, RS_COUNT(stack),
 				      (struct rs_weight){ 1, 3 });
 	}
 	cr_assert_eq(failed | rs_tree_prune(&tree, 100), 0);

@@ -66,7 +66,7 @@ static void judge_permission(struct finding *finding, int code, int needed, cons
 {
 	if (!code) {
 		conclude(finding, true, "%s", allowed);
-	} else if (code == -EACCES && rs_paranoia() > needed) {
+	} else if (code == -EACCES && rs_paranoia_forbids(needed)) {
 		conclude(finding, false, PARANOID " is %d", rs_paranoia());
 		suggest(finding, "sudo sysctl " PARANOID "=%d", needed);
 	} else if (rs_is_denial(code)) {

@@ -20,15 +20,19 @@ function nameHash(name) {
  * frames under a pixel wide are not descended into, so a drawing costs the same for any tree.
  */
 class FlameGraph {
-  constructor(events, names) {
+  /* `onMove` is called when the user has changed the zoom or the search. */
+  constructor(events, names, onMove) {
+    this.onMove = onMove;
     this.canvas = byId("flame");
     this.view = byId("flame-view");
     this.trees = [];
     this.treeOf = (index) => (this.trees[index] ??= new CallTree(events[index], names));
     this.listenToPointer();
     this.listenToKeys();
-    byId("event").onchange = (event) => this.showEvent(event.target.value);
-    byId("search").oninput = () => this.search();
+    byId("search").oninput = () => {
+      this.search();
+      this.onMove({ replace: true });
+    };
     byId("reset").onclick = () => this.zoomTo(0);
     this.view.onscroll = () => this.draw();
     this.canvas.onfocus = this.canvas.onblur = () => this.draw();
@@ -60,15 +64,22 @@ class FlameGraph {
     });
   }
 
-  showEvent(index) {
-    this.tree = this.treeOf(index);
+  show(index, inverted, zoomed) {
+    this.upright = this.treeOf(index);
+    this.tree = inverted ? (this.upright.upsideDown ??= this.upright.inverted()) : this.upright;
     this.found = null;
-    this.zoomTo(0);
+    this.zoom(Number.isInteger(zoomed) && zoomed > 0 && zoomed < this.tree.size ? zoomed : 0);
     this.search();
   }
 
   zoomTo(node) {
+    this.zoom(node);
+    this.onMove({ replace: false });
+  }
+
+  zoom(node) {
     this.zoomed = node;
+    this.countMatches();
     byId("reset").disabled = node === 0;
     this.listHottest();
     this.select(node);
@@ -120,13 +131,22 @@ class FlameGraph {
     } catch (error) {
       byId("matches").textContent = error.message;
     }
-    if (this.found) {
-      const { nodes, weight } = this.found;
-      byId("matches").textContent = nodes.length
-        ? `${formatShare(weight, this.tree.weight[0])} in ${counted(nodes.length, "place")}`
-        : "No match";
-    }
+    this.countMatches();
     this.draw();
+  }
+
+  countMatches() {
+    const { tree, found, zoomed } = this;
+    if (!found) return;
+    let inView = 0;
+    tree.walk(zoomed, (node) => {
+      if (found.own[node]) inView += tree.weight[node];
+      return !found.own[node] && found.within[node] > 0;
+    });
+    byId("matches").textContent = found.nodes.length
+      ? `${formatShare(found.weight, tree.weight[0])} in ${counted(found.nodes.length, "place")}` +
+        (zoomed ? `; ${formatShare(inView, tree.weight[zoomed])} of the zoomed frame` : "")
+      : "No match";
   }
 
   nextMatch() {
@@ -144,14 +164,15 @@ class FlameGraph {
     ];
 
     byId("frame").replaceChildren(
-      element("b", tree.nameOf(node)),
+      element("b", tree.labelOf(node)),
       ...parts.filter(Boolean).map((part) => ` · ${part}`),
     );
   }
 
   listHottest() {
-    const { tree } = this;
-    const rows = tree.hottest(this.zoomed, HOTTEST_ROWS).map(({ node, weight, samples }) => {
+    const tree = this.upright;
+    const top = tree === this.tree ? this.zoomed : 0;
+    const rows = tree.hottest(top, HOTTEST_ROWS).map(({ node, weight, samples }) => {
       const button = element("button", tree.nameOf(node));
       button.onclick = () => {
         byId("search").value = tree.nameOf(node);
@@ -229,7 +250,8 @@ class FlameGraph {
 
   drawBox(context, box, y, theme) {
     const width = box.width > 3 ? box.width - 1 : box.width;
-    const dimmed = this.tree.depth[box.node] < this.tree.depth[this.zoomed];
+    const above = this.tree.depth[box.node] < this.tree.depth[this.zoomed];
+    const dimmed = this.found?.nodes.length ? !box.match : above;
 
     context.globalAlpha = dimmed ? 0.55 : 1;
     context.fillStyle = this.colourOf(box, theme);
@@ -237,7 +259,7 @@ class FlameGraph {
     context.globalAlpha = 1;
     context.fillStyle = context.strokeStyle = theme.text;
     if (width > 28)
-      context.fillText(fitText(context, this.tree.nameOf(box.node), width - 8), box.x + 4, y + 9);
+      context.fillText(fitText(context, this.tree.labelOf(box.node), width - 8), box.x + 4, y + 9);
     if (box.node === this.selected && (box.node || document.activeElement === this.canvas))
       context.strokeRect(box.x + 0.5, y + 0.5, width - 1, FRAME_HEIGHT - 2);
   }

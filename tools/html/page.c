@@ -56,6 +56,8 @@ static struct json_object *append_object(struct json_object *array)
 	return object;
 }
 
+static void add_timeline(struct json_object *object, const struct page_timeline *timeline);
+
 /* One array for each field. The page's root is node 0, so frame N is its node N + 1. */
 static int add_event(struct json_object *object, const struct page_event *event,
 		     struct names *names)
@@ -68,6 +70,7 @@ static int add_event(struct json_object *object, const struct page_event *event,
 	struct json_object *period = json_add_array(object, "period");
 
 	json_add_text(object, "event", event->name);
+	add_timeline(json_add_object(object, "timeline"), &event->timeline);
 	for (size_t i = 0; i < event->frame_count; i++) {
 		const struct page_frame *frame = &event->frames[i];
 		const bool outermost = frame->parent == PAGE_NO_PARENT;
@@ -124,6 +127,8 @@ static void add_summary(struct json_object *data, const struct page *page)
 
 	json_add_text(data, "title", page->title);
 	json_add_count(data, "lost", page->lost_samples);
+	json_add_bool(data, "lossIsExact", page->loss_is_exact);
+	json_add_bool(data, "finished", page->finished);
 	for (size_t i = 0; i < page->fact_count; i++) {
 		struct json_object *fact = append_object(facts);
 
@@ -184,7 +189,7 @@ int page_write(const struct page *page, FILE *out)
 	if (!data)
 		return -ENOMEM;
 	add_summary(data, page);
-	add_timeline(json_add_object(data, "timeline"), &page->timeline);
+
 	int result = add_events(data, page);
 
 	if (!result) {

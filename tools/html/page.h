@@ -32,13 +32,7 @@ struct page_frame {
 	uint64_t self_period; /* decides the width */
 };
 
-struct page_event {
-	const char *name;
-	const struct page_frame *frames;
-	size_t frame_count;
-};
-
-/* One row of the timeline, for all events together. Each array has bucket_count entries. */
+/* One row of an event's timeline. Each array has bucket_count entries. */
 struct page_cpu {
 	int cpu; /* -1 for samples that name no CPU */
 	const uint64_t *samples;
@@ -51,6 +45,13 @@ struct page_timeline {
 	size_t bucket_count;         /* up to PAGE_BUCKETS; 0 if samples have no time */
 	const struct page_cpu *cpus; /* in the order to show */
 	size_t cpu_count;
+};
+
+struct page_event {
+	const char *name;
+	const struct page_frame *frames;
+	size_t frame_count;
+	struct page_timeline timeline;
 };
 
 /* A line of the header, such as "Host" or "Command". */
@@ -74,7 +75,6 @@ struct page {
 	size_t fact_count;
 	const struct page_event *events;
 	size_t event_count;
-	struct page_timeline timeline;
 	const struct page_missing_binary *missing;
 	size_t missing_count;
 };

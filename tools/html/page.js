@@ -1,11 +1,19 @@
-function showSummary(data, samples) {
-  const share = formatShare(data.lost, samples + data.lost);
+/* Below this many samples, shares are mostly chance. */
+const FEW_SAMPLES = 50;
 
+function lossText(data, samples) {
+  const share = formatShare(data.lost, samples + data.lost);
+  const lost = `${formatCount(data.lost)} lost (${share})`;
+  if (!data.finished) return data.lost ? `Not finished; at least ${lost}` : "Not finished";
+  if (!data.lossIsExact) return data.lost ? `at least ${lost}` : "loss not known";
+  return data.lost ? lost : "none lost";
+}
+
+function showSummary(data, samples) {
   byId("title").textContent = data.title;
   document.title = `${data.title} – ringspool report`;
-  byId("totals").textContent = counted(samples, "sample");
-  byId("loss").textContent = data.lost ? `${formatCount(data.lost)} lost (${share})` : "none lost";
-  byId("loss").classList.toggle("some", data.lost > 0);
+  byId("loss").textContent = lossText(data, samples);
+  byId("loss").classList.toggle("some", data.lost > 0 || !data.finished);
   for (const { label, value } of data.facts)
     byId("facts").append(element("div", element("dt", label), element("dd", value ?? "")));
   for (const { path, reason, samples: own } of data.missing)
@@ -13,22 +21,57 @@ function showSummary(data, samples) {
   byId("missing-section").hidden = !data.missing.length;
 }
 
-/* Starts on the first event that has samples. */
-function showFlameGraph(events, names, counts) {
-  const graph = new FlameGraph(events, names);
+function showTotal(samples) {
+  byId("totals").textContent = counted(samples, "sample");
+  byId("notice").hidden = samples >= FEW_SAMPLES;
+  byId("notice").textContent = samples
+    ? "These are too few samples to tell much. Record for longer, or at a higher rate."
+    : "There are no samples. ringspool stats shows what the recording holds.";
+}
 
-  events.forEach(({ event }, index) => {
+/* The view is kept in the address, so that Back, Forward and reloading bring it back. */
+function showEvents(data, counts) {
+  const timeline = new Timeline();
+  const remember = ({ replace }) => {
+    const view = new URLSearchParams({
+      event: byId("event").value,
+      inverted: Number(byId("inverted").checked),
+      zoom: graph.zoomed,
+      search: byId("search").value,
+    });
+    if (location.hash !== `#${view}`)
+      history[replace ? "replaceState" : "pushState"](null, "", `#${view}`);
+  };
+  const graph = new FlameGraph(data.events, data.names, remember);
+  const show = (zoomed) => {
+    const index = byId("event").value;
+    showTotal(counts[index]);
+    graph.show(index, byId("inverted").checked, zoomed);
+    timeline.show(data.events[index].timeline);
+  };
+  const restore = () => {
+    const view = new URLSearchParams(location.hash.slice(1));
+    const asked = Number(view.get("event") ?? counts.findIndex(Boolean));
+    byId("event").value = data.events[asked] ? asked : 0;
+    byId("inverted").checked = view.get("inverted") === "1";
+    byId("search").value = view.get("search") ?? "";
+    show(Number(view.get("zoom")));
+  };
+  data.events.forEach(({ event }, index) => {
     byId("event").add(
       new Option(`${event ?? "event"} (${counted(counts[index], "sample")})`, index),
     );
   });
-  byId("event").value = Math.max(0, counts.findIndex(Boolean));
-  graph.showEvent(byId("event").value);
-  return graph;
+  byId("event").onchange = byId("inverted").onchange = () => {
+    show(0);
+    remember({ replace: false });
+  };
+  addEventListener("popstate", restore);
+  restore();
+  return [graph, timeline];
 }
 
 function showPage(data) {
-  const { timeline } = data;
   const counts = data.events.map((event) => sum(event.samples));
   const systemDark = matchMedia("(prefers-color-scheme: dark)");
   const charts = [];
@@ -42,13 +85,9 @@ function showPage(data) {
   showSummary(data, sum(counts));
   byId("flame").closest("section").hidden = byId("hottest").closest("section").hidden =
     !counts.length;
-  byId("timeline-section").hidden = !(
-    timeline.bucketCount &&
-    timeline.bucketTime &&
-    timeline.cpus.length
-  );
-  if (counts.length) charts.push(showFlameGraph(data.events, data.names, counts));
-  if (!byId("timeline-section").hidden) charts.push(new Timeline(timeline));
+  byId("timeline-section").hidden = true;
+  showTotal(0);
+  if (counts.length) charts.push(...showEvents(data, counts));
   systemDark.onchange = () => setDark(systemDark.matches);
   byId("theme").onclick = () => setDark(!document.documentElement.classList.contains("dark"));
   addEventListener("resize", redraw);

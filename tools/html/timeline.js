@@ -4,6 +4,18 @@ const CPUS_TOP = TOTAL_HEIGHT + 10;
 const AXIS_HEIGHT = 22;
 const LABEL_HEIGHT = 14;
 
+/* The kernel reports a loss when it is over, so it is spread back over the gap that it left. */
+function spreadLoss({ cpu, samples, lost }) {
+  const spread = lost.map(() => 0);
+  const first = samples.findIndex(Boolean);
+  lost.forEach((count, end) => {
+    let start = end;
+    while (count && first >= 0 && start > first && !samples[start - 1] && !lost[start - 1]) start--;
+    for (let bucket = start; bucket <= end; bucket++) spread[bucket] += count / (end - start + 1);
+  });
+  return { cpu, samples, lost: spread };
+}
+
 function timelineRow(label, samples, lost) {
   const peak = largest(samples.map((count, bucket) => count + lost[bucket]));
   return { label, samples, lost, peak, total: { samples: sum(samples), lost: sum(lost) } };
@@ -14,11 +26,20 @@ function timelineRow(label, samples, lost) {
  * and then shrink to the lines of a heat map, so that 256 CPUs fit on a screen.
  */
 class Timeline {
-  constructor({ start, bucketTime, bucketCount, cpus }) {
+  constructor() {
+    this.canvas = byId("timeline");
+    byId("order").onchange = byId("lossy").onchange = () => this.chooseRows();
+    this.listen();
+  }
+
+  show({ start, bucketTime, bucketCount, cpus: reported }) {
+    const cpus = reported.map(spreadLoss);
+    this.shown = Boolean(bucketCount && bucketTime && cpus.length);
+    byId("timeline-section").hidden = !this.shown;
+    if (!this.shown) return;
     const across = (field) =>
       Array.from({ length: bucketCount }, (_, bucket) => sum(cpus.map((c) => c[field][bucket])));
 
-    this.canvas = byId("timeline");
     this.start = start / 1e9;
     this.bucketSeconds = bucketTime / 1e9;
     this.bucketCount = bucketCount;
@@ -26,12 +47,10 @@ class Timeline {
       timelineRow(c.cpu < 0 ? "No CPU" : `CPU ${c.cpu}`, c.samples, c.lost),
     );
     this.all = timelineRow("All", across("samples"), across("lost"));
-    this.peak = largest(this.cpus.map((row) => row.peak));
+    this.peak = largest(this.cpus.map((row) => (row.total.samples ? row.peak : 0)));
     byId("peak").textContent =
       `samples, up to ${formatShort(this.peak / this.bucketSeconds)}/s on one CPU`;
     byId("lossy").disabled = !this.all.total.lost;
-    byId("order").onchange = byId("lossy").onchange = () => this.chooseRows();
-    this.listen();
     this.chooseRows();
   }
 
@@ -102,6 +121,7 @@ class Timeline {
   }
 
   draw() {
+    if (!this.shown) return;
     const bottom = CPUS_TOP + this.rows.length * this.rowHeight;
     const context = prepareCanvas(this.canvas, bottom + AXIS_HEIGHT);
     const labelEvery = 2 ** Math.max(0, Math.ceil(Math.log2(LABEL_HEIGHT / this.rowHeight)));
@@ -124,7 +144,7 @@ class Timeline {
 
   drawRow(context, row, top, height, peak) {
     const bars = height >= LABEL_HEIGHT;
-    const barHeight = (count) => Math.ceil((count / peak) * height);
+    const barHeight = (count) => Math.min(height, Math.ceil((count / peak) * height));
 
     context.fillStyle = this.theme.page;
     context.fillRect(GUTTER, top, this.edgeOf(this.bucketCount) - GUTTER, height);

@@ -1,5 +1,5 @@
 /* enum page_frame_kind */
-const KIND = { user: 0, kernel: 1, task: 2 };
+const KIND = { user: 0, kernel: 1, task: 2, inlined: 3 };
 
 /*
  * One event's call tree, as arrays indexed by node. Node 0 is the root and a parent comes before
@@ -21,6 +21,33 @@ class CallTree {
     this.samples = this.addUp(this.selfSamples);
     this.weight = this.addUp(this.selfWeight);
     this.layOut();
+  }
+
+  /* The tree upside down: the functions that samples fell in, and under each one its callers. */
+  inverted() {
+    const event = { parent: [], kind: [], name: [], binary: [], samples: [], period: [] };
+    const nodes = new Map();
+    for (let leaf = 1; leaf < this.size; leaf++) {
+      let at = 0;
+      for (let node = this.selfSamples[leaf] ? leaf : 0; node; node = this.parent[node]) {
+        const key = `${at} ${this.kind[node]} ${this.name[node]} ${this.binary[node]}`;
+        if (!nodes.has(key)) {
+          nodes.set(key, event.parent.push(at));
+          for (const field of ["kind", "name", "binary"]) event[field].push(this[field][node]);
+          event.samples.push(0);
+          event.period.push(0);
+        }
+        at = nodes.get(key);
+      }
+      if (!at) continue;
+      event.samples[at - 1] += this.selfSamples[leaf];
+      event.period[at - 1] += this.selfWeight[leaf];
+    }
+    return new CallTree(event, this.names);
+  }
+
+  labelOf(node) {
+    return this.nameOf(node) + (this.kind[node] === KIND.inlined ? " (inlined)" : "");
   }
 
   nameOf(node) {
@@ -89,14 +116,16 @@ class CallTree {
     return { own, within: this.addUp(own), nodes, weight: sum(nodes.map((n) => this.weight[n])) };
   }
 
-  /* The functions under `top` with the most weight of their own. */
+  /* The functions under `top` with the most weight of their own, with what was inlined into them. */
   hottest(top, count) {
     const functions = new Map();
 
     this.walk(top, (node) => {
       if (!this.selfWeight[node]) return;
-      const key = this.name[node] * this.names.length + this.binary[node];
-      if (!functions.has(key)) functions.set(key, { node, weight: 0, samples: 0 });
+      let owner = node;
+      while (this.kind[owner] === KIND.inlined) owner = this.parent[owner];
+      const key = this.name[owner] * this.names.length + this.binary[owner];
+      if (!functions.has(key)) functions.set(key, { node: owner, weight: 0, samples: 0 });
       functions.get(key).weight += this.selfWeight[node];
       functions.get(key).samples += this.selfSamples[node];
     });

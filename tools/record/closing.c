@@ -3,6 +3,7 @@
 #include "core/base/units.h"
 #include "tools/common/stacks.h"
 #include "tools/common/terminal.h"
+#include "tools/record/process_tree.h"
 
 #include <inttypes.h>
 
@@ -31,7 +32,8 @@ static void say_result(const struct rs_record_config *config, const struct rs_re
 		rs_buffer_printf(&line, "%s segments, the last ",
 				 rs_format_count(status->segments).text);
 	rs_buffer_printf(&line, "%s", is_pipe(status) ? "standard output" : status->output);
-	if (!counts->lost_samples && status->loss_is_exact && !counts->throttles)
+	if (!counts->lost_samples && status->loss_is_exact && !counts->throttles &&
+	    !status->privileged_execs)
 		rs_buffer_printf(&line, ", and lost none");
 	if (!line.failed)
 		rs_notify(&terminal_notices, RS_NOTICE_INFO, "%s.", (const char *)line.data);
@@ -173,6 +175,12 @@ static void say_loss(const struct rs_record_config *config, const struct rs_reco
 			  "dropped the last %s samples, which %s.",
 			  rs_format_count(counts->dropped_samples).text,
 			  status->end == RS_END_FAILURE ? "could not be written" : "had no room");
+	if (status->privileged_execs)
+		rs_notify(&terminal_notices, RS_NOTICE_WARNING,
+			  "the kernel stopped sampling %s set-uid or set-cap program%s. Record "
+			  "whole CPUs with -a to include such programs.",
+			  rs_format_count(status->privileged_execs).text,
+			  status->privileged_execs == 1 ? "" : "s");
 	if (counts->throttles)
 		rs_notify(&terminal_notices, RS_NOTICE_WARNING,
 			  "the kernel throttled sampling %s times, for %s in all, and took no "
@@ -216,6 +224,10 @@ static const char *cause_of_no_samples(const struct rs_record_config *config,
 			return "the events occur in the kernel, which was not sampled. Run as "
 			       "root, or set the sysctl kernel.perf_event_paranoid=1";
 	}
+	for (size_t i = 0; i < config->target.pid_count; i++)
+		if (record_has_other_children(&config->target, config->target.pids[i]))
+			return "the process was idle, and -p leaves out the children that it "
+			       "already had. Add --tree";
 	if (status->elapsed < SHORT_RUN)
 		return "it ended before the first one was due. Record for longer, or raise -F";
 	return "the target was idle, or the events did not occur. Raise -F, or lower -c";

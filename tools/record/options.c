@@ -4,6 +4,7 @@
 #include "core/base/units.h"
 #include "tools/record/options_table.h"
 #include "tools/record/options_values.h"
+#include "tools/record/process_tree.h"
 
 #include <stdio.h>
 
@@ -239,7 +240,11 @@ static int set_option(struct parser *parser, const struct command_option *option
 		return record_parse_count("-c", value, &sampling->period, error);
 	case RECORD_CLOCK:
 		sampling->has_clock = true;
+		sampling->no_clock = false;
 		return rs_parse_clock(value, &sampling->clock, error);
+	case RECORD_NO_CLOCK:
+		sampling->no_clock = true;
+		break;
 
 	case RECORD_STACKS:
 		if (sampling->call_graph.mode <= RS_CALL_GRAPH_NONE)
@@ -281,6 +286,9 @@ static int set_option(struct parser *parser, const struct command_option *option
 	case RECORD_USER:
 		config->target.has_uid = true;
 		return record_parse_user(value, &config->target.uid, error);
+	case RECORD_AS_USER:
+		output->owner = &options->owner;
+		return rs_owner_find(&options->owner, value, error);
 	case RECORD_CGROUPS:
 		return add_cgroups(parser, given);
 	case RECORD_NO_INHERIT:
@@ -366,7 +374,7 @@ static int handle_option(void *context, const struct command_option *option, con
 
 static bool can_be_negated(const struct command_option *option)
 {
-	if (!option->name || option->id == RECORD_EXCLUDE_SELF ||
+	if (!option->name || option->id == RECORD_EXCLUDE_SELF || option->id == RECORD_NO_CLOCK ||
 	    !strcmp(option->name, "no-compression"))
 		return false;
 	/* Switching off a feature that we lack is harmless, and so is undoing --no-buildid. */
@@ -461,6 +469,8 @@ static void complete(const struct parser *parser)
 	config->threads = config->threads ?: parser->affinity;
 	if (config->unwind && !parser->has_call_graph)
 		rs_parse_call_graph(RS_UNWIND_CALL_GRAPH, &config->sampling.call_graph, NULL);
+	if (config->sampling.off_cpu && !config->sampling.call_graph.mode)
+		config->sampling.call_graph.mode = RS_CALL_GRAPH_FP;
 	config->windows = (const struct rs_time_window *)options->windows.data;
 	config->window_count = options->windows.size / sizeof(*config->windows);
 	target->pids = (pid_t *)options->pids.data;
@@ -494,6 +504,11 @@ int record_options_parse(struct record_options *options, int argc, char **argv,
 			return -EINVAL;
 		options->config.command = &argv[first];
 	}
+	if (options->tree && !options->pids.size)
+		return rs_refuse(error,
+				 "--tree adds to the processes of -p. Name one with -p PID.");
+	if (options->tree && record_add_descendants(&options->pids))
+		return rs_out_of_memory(error);
 	complete(&parser);
 	if (options->config.no_compression && options->config.compression_level)
 		return rs_refuse(error, "-z and --no-compression exclude each other. Give one.");

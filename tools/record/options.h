@@ -10,6 +10,8 @@ struct record_options {
 	/* Complete but for `command_mask`, `command_line` and `notices`. */
 	struct rs_record_config config;
 	struct rs_events events;
+	struct rs_owner owner;
+	bool tree;
 	const char *summary_path; /* or NULL */
 	const char *metrics_path; /* or NULL */
 	int verbosity;            /* as terminal_set_verbosity takes it */

@@ -18,6 +18,7 @@ enum record_option_id {
 	RECORD_FREQUENCY,
 	RECORD_COUNT,
 	RECORD_CLOCK,
+	RECORD_NO_CLOCK,
 
 	/* What samples hold */
 	RECORD_STACKS,
@@ -35,6 +36,7 @@ enum record_option_id {
 	RECORD_PIDS,
 	RECORD_TIDS,
 	RECORD_USER,
+	RECORD_AS_USER,
 	RECORD_CGROUPS,
 	RECORD_NO_INHERIT,
 

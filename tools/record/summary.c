@@ -74,6 +74,7 @@ static struct json_object *describe(const struct rs_record_status *status, const
 	json_add_bool(object, "loss_is_exact", status->loss_is_exact);
 	add_cpus(object, "lossy_cpus", &status->lossy_cpus);
 	add_cpus(object, "uncovered_cpus", &status->uncovered_cpus);
+	json_add_count(object, "privileged_execs", status->privileged_execs);
 	json_add_count(object, "segments", status->segments);
 	json_add_count(object, "snapshots", status->snapshots);
 	json_add_count(object, "bytes_per_hour", rs_bytes_per_hour(status));

@@ -127,20 +127,19 @@ static bool add_events(struct builder *builder, uint32_t *positions)
 	return true;
 }
 
-static void add_timeline(struct builder *builder)
+static void add_timeline(struct rs_timeline *from, struct page_cpu *cpus,
+			 struct page_timeline *timeline)
 {
-	struct rs_timeline *from = &builder->profile->counts.timeline;
-	struct page_timeline *timeline = &builder->page.timeline;
 
 	timeline->bucket_count = rs_timeline_straighten(from);
 	timeline->bucket_time = UINT64_C(1) << from->shift;
 	timeline->start = rs_round_down(from->first, timeline->bucket_time);
-	timeline->cpus = builder->cpus;
+	timeline->cpus = cpus;
 	for (int cpu = -1; cpu < RS_MAX_CPUS; cpu++) {
 		const struct rs_timeline_row *row = from->rows[cpu + 1];
 
 		if (row)
-			builder->cpus[timeline->cpu_count++] =
+			cpus[timeline->cpu_count++] =
 				(struct page_cpu){ cpu, row->counts[RS_TIMELINE_SAMPLES],
 						   row->counts[RS_TIMELINE_LOST] };
 	}
@@ -155,7 +154,8 @@ static bool add_page(struct builder *builder, const struct rs_sampled_binaries *
 	builder->event_names =
 		calloc(profile->header->event_count + 1, sizeof(*builder->event_names));
 	builder->frames = calloc(profile->counts.tree.count + 1, sizeof(*builder->frames));
-	builder->cpus = calloc(RS_MAX_CPUS + 1, sizeof(*builder->cpus));
+	builder->cpus = calloc((profile->header->event_count + 1) * (RS_MAX_CPUS + 1),
+			       sizeof(*builder->cpus));
 	builder->missing = calloc(binaries->count + 1, sizeof(*builder->missing));
 	const bool made = positions && builder->events && builder->event_names && builder->frames &&
 			  builder->cpus && builder->missing && add_events(builder, positions);
@@ -164,7 +164,11 @@ static bool add_page(struct builder *builder, const struct rs_sampled_binaries *
 	if (!made)
 		return false;
 	add_facts(builder);
-	add_timeline(builder);
+	for (size_t i = 0, shown = 0; i < profile->header->event_count; i++)
+		if (profile->counts.events[i].samples)
+			add_timeline(&profile->counts.timelines[i],
+				     builder->cpus + i * (RS_MAX_CPUS + 1),
+				     &builder->events[shown++].timeline);
 	for (size_t i = 0; i < binaries->count; i++) {
 		const struct rs_sampled_binary *binary = &binaries->items[i];
 
