@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 int rs_read_file(int directory, const char *path, struct rs_buffer *out)
 {
