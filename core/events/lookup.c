@@ -226,6 +226,11 @@ static int refuse_unknown(struct query *query, bool has_vendor_names)
 	if (suggestion.best[0])
 		return rs_refuse(query->error, "this machine has no such %s. Did you mean %s?",
 				 what, suggestion.best);
+	if (has_vendor_names && strchr(name, '.'))
+		return rs_refuse(query->error,
+				 "this machine has no such event, or its libpfm4 is too old to "
+				 "know it. perf list --details gives its terms, which you can give "
+				 "raw, as in cpu/event=0xc4,umask=0x2/.");
 	return rs_refuse(query->error, "this machine has no such %s. See %s%s.", what,
 			 strchr(name, ':') ? "/sys/kernel/tracing/available_events" : "perf list",
 			 has_vendor_names || strchr(name, ':')

@@ -48,6 +48,9 @@ int rs_parse_call_graph(const char *text, struct rs_call_graph *graph,
 		return rs_refuse(error,
 				 "--call-graph: '%.100s' is not fp[,FRAMES], dwarf[,BYTES] or lbr.",
 				 text);
+	if (strstr(comma, "defer"))
+		return rs_refuse(error, "--call-graph: recording deferred call chains is not "
+					"supported. Use fp, whose chains are the same.");
 	if (rs_parse_integer("--call-graph fp", comma + 1, 1, UINT16_MAX, &frames, error))
 		return -EINVAL;
 	graph->max_stack = (uint16_t)frames;

@@ -49,9 +49,6 @@ struct rs_metadata {
 	uint64_t end_time;             /* 0 unless the recorder finished it */
 	struct rs_stack_counts stacks; /* of the dumps that were unwound while recording */
 	uint64_t privileged_execs;     /* set-uid or set-cap programs that were not sampled */
-	/* Of the event that had its counter for the smallest share of the time. */
-	uint64_t time_enabled;
-	uint64_t time_running;
 };
 
 /* Sets the magic, and the current version unless `metadata` has one. */

@@ -41,6 +41,7 @@ void rs_profile_counts_deinit(struct rs_profile_counts *counts)
 	for (size_t i = 0; i < counts->timeline_count; i++)
 		rs_timeline_deinit(&counts->timelines[i]);
 	free(counts->timelines);
+	free(counts->samples.items);
 }
 
 static unsigned int naming_for(const struct rs_profile_options *options)
@@ -120,7 +121,8 @@ static int make_room_in_tree(struct rs_profile *profile)
 		return 0;
 	if (!profile->options.spill) {
 		profile->pruned = true;
-		return rs_tree_prune(&profile->counts.tree, MOST_NODES / 4);
+		return rs_tree_prune(&profile->counts.tree, MOST_NODES / 4,
+				     &profile->counts.samples);
 	}
 	const int result = profile->options.spill(profile->options.context, profile);
 
@@ -138,7 +140,8 @@ static int hand_over(struct rs_aggregator *aggregator)
 	if (!result)
 		result = make_room_in_tree(aggregator->profile);
 	if (!result)
-		result = rs_tree_merge(&all->tree, &own->tree);
+		result = rs_tree_merge(&all->tree, &own->tree, &own->samples)
+				 ?: rs_sample_list_move(&all->samples, &own->samples);
 	pthread_mutex_unlock(aggregator->profile_lock);
 	rs_keyed_clear(&own->rows);
 	rs_keyed_clear(&own->tree);
@@ -257,9 +260,20 @@ static int add_to_tree(struct rs_aggregator *aggregator, const struct rs_counted
 		longer[0] = &aggregator->profile->states[counted->state];
 		stack = longer;
 	}
-	return rs_tree_add(&aggregator->counts.tree, counted->event, labels,
-			   options->all_labels ? RS_LABELS : 1, stack, depth,
-			   (struct rs_weight){ 1, counted->period });
+	const int node = rs_tree_add(&aggregator->counts.tree, counted->event, labels,
+				     options->all_labels ? RS_LABELS : 1, stack, depth,
+				     (struct rs_weight){ 1, counted->period });
+
+	if (node < 0 || !options->timeline || !counted->time)
+		return node < 0 ? node : 0;
+	return rs_sample_list_add(
+		&aggregator->counts.samples,
+		&(struct rs_listed_sample){ .time = counted->time + aggregator->profile->shift,
+					    .period = counted->period,
+					    .node = (uint32_t)node,
+					    .cpu = counted->cpu,
+					    .tid = counted->task.tid,
+					    .comm = counted->task.comm });
 }
 
 /* An overloaded function is also called by its name without the parameters. */

@@ -118,8 +118,9 @@ struct rs_profile_counts {
 	struct rs_timeline
 		*timelines; /* one for each event, if they are wanted; each has all loss */
 	size_t timeline_count;
-	struct rs_loss_sums loss; /* in the recording that is being read */
-	uint64_t lost_in_slice;   /* by its LOST records */
+	struct rs_sample_list samples; /* if timelines are wanted */
+	struct rs_loss_sums loss;      /* in the recording that is being read */
+	uint64_t lost_in_slice;        /* by its LOST records */
 	uint64_t throttles;
 	uint64_t last_time;
 	struct rs_stack_counts stacks;

@@ -32,12 +32,12 @@ int rs_tree_add(struct rs_keyed *tree, uint32_t event, const uint64_t *labels, s
 	if (!node)
 		return -ENOMEM;
 	rs_weight_add(&node->self, weight);
-	return 0;
+	return (int)index_of(tree, node);
 }
 
 /* Copies the nodes whose total reaches `least`; with no totals, all of them. */
 static int copy_nodes(struct rs_keyed *into, const struct rs_keyed *from, const uint64_t *totals,
-		      uint64_t least)
+		      uint64_t least, struct rs_sample_list *samples)
 {
 	const struct rs_node *nodes = from->items;
 	uint32_t *moved_to = calloc(from->count + 1, sizeof(*moved_to));
@@ -62,13 +62,16 @@ static int copy_nodes(struct rs_keyed *into, const struct rs_keyed *from, const 
 		moved_to[i] = index_of(into, node);
 		rs_weight_add(&node->self, nodes[i].self);
 	}
+	for (size_t at = 0; moved_to && at < samples->count; at++)
+		samples->items[at].node = moved_to[samples->items[at].node];
 	free(moved_to);
 	return i == from->count ? 0 : -ENOMEM;
 }
 
-int rs_tree_merge(struct rs_keyed *into, const struct rs_keyed *from)
+int rs_tree_merge(struct rs_keyed *into, const struct rs_keyed *from,
+		  struct rs_sample_list *samples)
 {
-	return copy_nodes(into, from, NULL, 0);
+	return copy_nodes(into, from, NULL, 0, samples);
 }
 
 static size_t count_reaching(const uint64_t *totals, size_t count, uint64_t least)
@@ -80,7 +83,7 @@ static size_t count_reaching(const uint64_t *totals, size_t count, uint64_t leas
 	return reaching;
 }
 
-int rs_tree_prune(struct rs_keyed *tree, size_t most)
+int rs_tree_prune(struct rs_keyed *tree, size_t most, struct rs_sample_list *samples)
 {
 	const struct rs_node *nodes = tree->items;
 	uint64_t *totals = calloc(tree->count + 1, sizeof(*totals));
@@ -96,7 +99,7 @@ int rs_tree_prune(struct rs_keyed *tree, size_t most)
 	}
 	while (count_reaching(totals, tree->count, least) > most)
 		least += least / 4 + 1;
-	const int result = copy_nodes(&pruned, tree, totals, least);
+	const int result = copy_nodes(&pruned, tree, totals, least, samples);
 
 	free(totals);
 	rs_keyed_deinit(tree);

@@ -492,6 +492,8 @@ int rs_io_thread_open(struct rs_io_thread *io, struct ringspool_error *error)
 
 void rs_io_thread_run(struct rs_io_thread *io)
 {
+	if (io->output->store)
+		rs_symbol_store_recording_began(io->output->store);
 	io->started = true;
 	sem_post(&io->go);
 }

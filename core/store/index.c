@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <sys/statvfs.h>
 
+#include <stdio.h>
+
 /* A file has a folder of its own and one for its link. symbols/ has up to five more. */
 #define FOLDERS_PER_FILE (2 * RS_BLOCK_SIZE)
 #define TOP_FOLDERS (6 * RS_BLOCK_SIZE)
@@ -83,6 +85,26 @@ static void complain(struct rs_store_index *index, int code)
 	index->complained |= code != 0;
 }
 
+static void tell_of_left_out(const struct rs_store_index *index, bool packaged)
+{
+	if (index->recording && *index->first_left_out[packaged])
+		rs_notify(index->config.notices, RS_NOTICE_INFO,
+			  "symbols may take %s here, a quarter of the size limit or of the free "
+			  "space, so %s was left out, as others may be. Add them later with "
+			  "ringspool archive.",
+			  rs_format_size(index->config.most_bytes).text,
+			  index->first_left_out[packaged]);
+}
+
+void rs_store_index_recording_began(struct rs_store_index *index)
+{
+	pthread_mutex_lock(&index->lock);
+	index->recording = true;
+	tell_of_left_out(index, false);
+	tell_of_left_out(index, true);
+	pthread_mutex_unlock(&index->lock);
+}
+
 /* `held` bytes join the newest segment, and `charged` bytes count against the cap or the budget. */
 static bool charge(struct rs_store_index *index, uint64_t held, uint64_t charged, bool packaged,
 		   const char *what)
@@ -103,13 +125,11 @@ static bool charge(struct rs_store_index *index, uint64_t held, uint64_t charged
 	if (granted)
 		index->open_bytes += held;
 	index->totals.left_out += !granted;
-	if (!granted && !index->closed && !index->told_of_left_out[packaged]++)
-		rs_notify(config->notices, RS_NOTICE_INFO,
-			  "symbols may take %s here, a quarter of the size limit or of the free "
-			  "space, "
-			  "so %s was left out, as others may be. Add them later with ringspool "
-			  "archive.",
-			  rs_format_size(config->most_bytes).text, what);
+	if (!granted && !index->closed && !*index->first_left_out[packaged]) {
+		snprintf(index->first_left_out[packaged], sizeof(index->first_left_out[packaged]),
+			 "%s", what);
+		tell_of_left_out(index, packaged);
+	}
 	pthread_mutex_unlock(&index->lock);
 	return granted;
 }

@@ -35,7 +35,8 @@ struct rs_store_index {
 	struct rs_map files; /* struct rs_kept_file, by the hash of its path */
 	uint64_t open_bytes; /* of all that the newest segment holds */
 	struct rs_symbol_store_totals totals;
-	uint64_t told_of_left_out[2]; /* by whether the file was a packaged one */
+	char first_left_out[2][256]; /* by whether the file was a packaged one */
+	bool recording;              /* before that, a start that fails has the only message */
 	bool complained;
 };
 
@@ -55,6 +56,7 @@ struct rs_pending_file {
 int rs_store_index_init(struct rs_store_index *index, const struct rs_symbol_store_config *config,
 			int directory);
 void rs_store_index_deinit(struct rs_store_index *index);
+void rs_store_index_recording_began(struct rs_store_index *index);
 
 /* Gives the open segments a file that was kept earlier. False if it has to be copied. */
 bool rs_store_index_use(struct rs_store_index *index, const struct rs_stored_path *path,

@@ -290,6 +290,11 @@ void rs_symbol_store_destroy(struct rs_symbol_store *store)
 	free_store(store);
 }
 
+void rs_symbol_store_recording_began(struct rs_symbol_store *store)
+{
+	rs_store_index_recording_began(&store->index);
+}
+
 int rs_symbol_store_switch(struct rs_symbol_store *store, int directory)
 {
 	const int result = rs_store_index_switch(&store->index, directory);

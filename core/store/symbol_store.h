@@ -47,6 +47,9 @@ void rs_symbol_store_destroy(struct rs_symbol_store *store);
 /* Queues what these task records map. Returns at once. */
 void rs_symbol_store_note(struct rs_symbol_store *store, const void *records, size_t size);
 
+/* From now on it says at once when a file is left out. */
+void rs_symbol_store_recording_began(struct rs_symbol_store *store);
+
 /* Makes `directory` the newest segment. It gets what is noted from now on, its state dump first. */
 int rs_symbol_store_switch(struct rs_symbol_store *store, int directory);
 

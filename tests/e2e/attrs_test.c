@@ -56,9 +56,9 @@ static void apply_differences(struct perf_event_attr *attr, const struct record_
 	if (!attr->use_clockid)
 		attr->clockid = CLOCK_MONOTONIC;
 	attr->use_clockid = 1;
-	/* Kernels before 6.12 refuse to inherit an event that samples its count. */
+	/* An event that samples its count is inherited where the kernel allows it, from 6.12. */
 	if (attr->sample_type & PERF_SAMPLE_READ)
-		attr->inherit = 0;
+		attr->inherit = line->options.events.list[0].attr.inherit;
 		/* Records that are no samples come from dummy events, and always with build ids. */
 #define CLEAR(bit) attr->bit = 0;
 	TRACKING_BITS(CLEAR)

@@ -63,6 +63,15 @@ Test(cli, completion_follows_the_place_in_the_line)
 	assert_contains(sh_ok(COMPLETE "offer record -- slee").out, " sleep\n");
 }
 
+Test(cli, completion_offers_the_values_of_an_option)
+{
+	cr_assert_str_eq(sh_ok(COMPLETE "offer record --io s").out, " staged\n sync\n");
+	cr_assert_str_eq(sh_ok(COMPLETE "offer record --threads = n").out, " numa\n");
+	cr_assert_str_eq(sh_ok(COMPLETE "offer export --format =").out, " pprof\n jsonl\n");
+	cr_assert_str_eq(sh_ok(COMPLETE "offer report -s dso,sy").out, " dso,symbol\n");
+	cr_assert_str_eq(sh_ok(COMPLETE "offer record -k boo").out, " boottime\n");
+}
+
 Test(cli, the_summary_and_stats_agree_on_the_keys_that_they_share)
 {
 	sh_ok("ringspool record --symbols=none --summary summary.json true && "

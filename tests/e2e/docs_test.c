@@ -40,13 +40,12 @@ Test(docs, a_failing_block_is_noticed)
 	assert_contains(run.err, "page.md:10: failed");
 }
 
-Test(docs, links_lead_to_files)
+Test(docs, links_lead_to_files_and_headings)
 {
-	const struct run run =
-		sh_ok("cd \"$SOURCE\" && grep -oP '\\]\\(\\K[^):#]+(?=[)#])' -H *.md docs/*.md "
-		      "2>/dev/null | "
-		      "while IFS=: read -r page link; do "
-		      "[ -e \"$(dirname \"$page\")/$link\" ] || echo \"$page: $link\"; done; true");
+	const struct run run = sh_ok("cd \"$SOURCE\" && tests/scripts/broken-links *.md docs/*.md");
 
 	cr_assert_str_empty(run.out, "%s", run.out);
+	sh_ok("printf '%%s\\n' '# A b' '[a](absent.md) [b](#a-b) [c](#c)' > page.md");
+	cr_assert_str_eq(sh_ok("$SOURCE/tests/scripts/broken-links page.md").out,
+			 "page.md: absent.md\npage.md: #c\n");
 }

@@ -54,7 +54,7 @@ Test(events, a_leader_samples_the_counts_of_its_group)
 {
 	require_tracepoints();
 	assert_contains(sh_ok(RECORD "-e '{faults/period=10/u,minor-faults:u}:S' watched 1000").err,
-			"do not follow new threads");
+			"follow new threads");
 	assert_contains(sh_ok("perf evlist -g").out, "{faults/period=10/u,minor-faults:u}");
 	/* Each CPU's counter may end up to one period after its last sample. */
 	const uint64_t counted = sh_number("perf script -F period,event | "

@@ -180,12 +180,14 @@ Test(merge, what_a_newer_kernel_adds_does_not_stop_perf)
 	assert_contains(text, "0xaaa/0xbbb");
 }
 
-Test(merge, spares_other_recordings_and_takes_only_one)
+Test(merge, spares_other_recordings_and_takes_a_copy_once)
 {
 	sh_ok("ringspool record -q -e cpu-clock -o one -- spin 10 && cp -r one two");
 	cr_assert_eq(sh("ringspool merge -i one -o two/data").status, 2);
 	cr_assert_eq(sh("ringspool merge -i one -o two/data.new").status, 2);
-	cr_assert_eq(sh("ringspool merge -i one -i two -o both").status, 2);
+	cr_assert_eq(sh_number("ringspool merge -i one -i two -o - | ringspool stats -i - --json | "
+			       "jq .samples"),
+		     sh_number("ringspool stats -i one --json | jq .samples"));
 	sh_ok("diff -r one two && for name in data data.0 data; do "
 	      "ringspool merge -i one -o $name || exit; done");
 }

@@ -158,13 +158,65 @@ static void check_timeline(struct json_object *seen)
 		   "CPU 200 at 0.01 s (timestamp 5.010000) · 10,100 samples/s, 36 lost");
 }
 
+static struct json_object *run_checks(const char *script)
+{
+	sh_ok("(echo '<script>{'; sed 's|</|<\\\\/|' \"$SOURCE/tests/e2e/%s\"; "
+	      "echo '}</script>') >>page.html",
+	      script);
+	open_in_browser();
+	return sh_json("sed -n 's/^SEEN //p' dom.html");
+}
+
+static uint64_t reported(const char *option, const char *value)
+{
+	return sh_number("ringspool report --json %s %s | jq '.events[0].samples'", option, value);
+}
+
+Test(page, the_figures_of_a_selection_equal_report_s)
+{
+	sh_ok("ringspool record -e cpu-clock:u -F 999 -g -- sh -c 'spin 300 & spin 400; wait'");
+	sh_ok("ringspool report --html page.html");
+	struct json_object *seen = run_checks("page_selection_checks.js");
+
+	cr_assert_eq(json_number_at(seen, "/all"),
+		     sh_number("ringspool stats --json | jq .samples"));
+	cr_assert_eq(json_number_at(seen, "/cleared"), json_number_at(seen, "/all"));
+	assert_saw(seen, "top", "spin_hot");
+	cr_assert_eq(json_number_at(seen, "/top_samples"), reported("--symbols", "spin_hot"));
+	cr_assert_eq(json_number_at(seen, "/cpu"),
+		     sh_number("ringspool stats --json | jq '.cpus[0].samples'"));
+	assert_saw(seen, "address", "cpus=");
+	cr_assert_eq(json_number_at(seen, "/time"),
+		     reported("--time", json_string_at(seen, "/range")));
+	cr_assert_eq(json_number_at(seen, "/thread"),
+		     reported("--tid", json_string_at(seen, "/tid")));
+	assert_saw(seen, "callers", "spin_hot");
+}
+
+Test(page, a_difference_gives_each_frame_s_change)
+{
+	struct page_frame earlier[RS_COUNT(small_tree)];
+	const struct page_event events[] = {
+		{ .name = "after", .frames = small_tree, .frame_count = RS_COUNT(small_tree) },
+		{ .name = "before", .frames = earlier, .frame_count = RS_COUNT(earlier) },
+	};
+
+	memcpy(earlier, small_tree, sizeof(earlier));
+	earlier[3].self_period += 1000;
+	write_page(&(struct page){ .events = events, .event_count = 2, .is_difference = true });
+	sh_ok("sed -i 's/^showPage(/location.hash = \"zoom=3\"; &/' page.html");
+	open_in_browser();
+	sh_ok("grep -F 'self 50.00%% · change +35.00%%' dom.html");
+	sh_ok("ringspool record -e cpu-clock:u -g -- spin && "
+	      "ringspool diff --before 0%%-50%% --after 50%%-100%% --html page.html perf.data");
+	open_in_browser();
+	sh_ok("grep -F 'change +0.00%%' dom.html");
+}
+
 Test(page, works_in_a_browser)
 {
 	write_full_page();
-	sh_ok("(echo '<script>{'; sed 's|</|<\\\\/|' \"$SOURCE/tests/e2e/page_checks.js\"; "
-	      "echo '}</script>') >>page.html");
-	open_in_browser();
-	struct json_object *seen = sh_json("sed -n 's/^SEEN //p' dom.html");
+	struct json_object *seen = run_checks("page_checks.js");
 
 	check_names_stay_text(seen);
 	check_zoom(seen);

@@ -162,13 +162,12 @@ Test(report_forged, every_view_takes_only_the_time_and_cpus_asked_for)
 				       "print n + 0 }'",
 				       options),
 			     samples, "%s", options);
-		cr_expect_eq(
-			sh_number(
-				"ringspool report --html - %s | sed -n "
-				"'s/.*json\">\\(.*\\)<.script>/\\1/p' | "
-				"jq '[.events[].samples[], .timeline.cpus[].samples[]] | add + 0'",
-				options),
-			2 * samples, "%s", options);
+		cr_expect_eq(sh_number("ringspool report --html - %s | sed -n "
+				       "'s/.*json\">\\(.*\\)<.script>/\\1/p' | "
+				       "jq '[.events[] | .samples[], .timeline.cpus[].samples[]] | "
+				       "add + 0'",
+				       options),
+			     2 * samples, "%s", options);
 	}
 	assert_contains(sh_ok("ringspool report --cpu 5").err, "no samples in the part");
 	cr_assert_eq(sh("ringspool report --time soon").status, 2);

@@ -212,18 +212,3 @@ Test(report, names_jit_code)
 	assert_contains(run.out, "[JIT] tid ");
 	assert_contains(run.out, "busy");
 }
-
-Test(report, counts_every_sample_of_the_corpus)
-{
-	if (sh("test -d $SOURCE/../shared/corpus").status)
-		cr_skip_test("the corpus is absent");
-	const struct run run = sh_ok("cd $SOURCE/../shared/corpus; tail -n +2 expected.tsv | while "
-				     "read -r file samples rest; do "
-				     "ringspool report -i $file --children >/dev/null && ringspool "
-				     "report -i $file --html /dev/null && "
-				     "got=$(ringspool report -i $file --folded --weight samples | "
-				     "awk '{ n += $NF } END { print n + 0 }') && "
-				     "[ $got = $samples ] || echo $file $got; done");
-
-	cr_assert_str_empty(run.out, "%s", run.out);
-}

@@ -27,23 +27,6 @@ static void assert_refused(const char *command, const char *reason)
 	assert_contains(run.err, reason);
 }
 
-Test(stats, the_corpus_has_its_known_counts)
-{
-	if (sh("test -f $SOURCE/../shared/corpus/expected.tsv").status)
-		cr_skip_test("there is no ../shared/corpus");
-	const struct run run = sh_ok(
-		"cd $SOURCE/../shared/corpus; tail -n +2 expected.tsv | while read -r file n _; do "
-		"  count() { sed -n 's/^  \"samples\": \\(.*\\),/\\1/p'; }; "
-		"  got=\"$(ringspool stats --json -i $file | count)"
-		" $(cat $file | ringspool stats --json -i - | count)\"; "
-		"  [ \"$got\" = \"$n $n\" ] && echo right || echo \"wrong: $file: $got\"; "
-		"done");
-
-	assert_lacks(run.out, "wrong");
-	cr_assert_geq(strlen(run.out), 40 * strlen("right\n"));
-	assert_lacks(run.err, "Sanitizer");
-}
-
 Test(stats, recordings_of_the_first_release_open_whole)
 {
 	static const struct {

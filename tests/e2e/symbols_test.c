@@ -211,10 +211,8 @@ Test(symbols, they_take_at_most_a_quarter_of_a_limit_and_say_what_was_left_out)
 
 		assert_contains(run.err, "big was left out");
 		cr_assert_leq(sh_number("du -scB1 perf.data*/symbols | tail -1"), 512 * RS_KIB);
-		assert_contains(sh_ok("cmp perf.data*/symbols/binaries/*/elf $BUILD/workloads/spin "
-				      "&& echo same")
-					.out,
-				"same");
+		assert_contains(sh_ok("md5sum perf.data*/symbols/binaries/*/elf").out,
+				sh_ok("md5sum <spin | head -c 32").out);
 	}
 }
 

@@ -125,8 +125,8 @@ Test(targets, a_bad_target_gets_its_cause_and_remedy)
 
 Test(targets, a_kernel_without_newer_features_records_everything)
 {
-	const struct run run =
-		sh_ok("older-kernel lost,build-id,uring-flags " RECORD "-- numbered -t 2 -n 1000");
+	const struct run run = sh_ok("older-kernel lost,build-id,uring-flags " RECORD
+				     "--io=zero-copy -- numbered -t 2 -n 1000");
 
 	assert_contains(run.err, "refused lost");
 	assert_contains(run.err, "refused build-id");

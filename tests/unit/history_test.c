@@ -120,9 +120,9 @@ Test(history, pruning_a_tree_keeps_its_weight)
 		for (size_t i = 0; i < RS_COUNT(stack); i++)
 			stack[i] = &functions[seeded_next(&seed) % RS_COUNT(functions)];
 		failed |= rs_tree_add(&tree, 0, &(uint64_t){ 9 }, 1, stack, RS_COUNT(stack),
-				      (struct rs_weight){ 1, 3 });
+				      (struct rs_weight){ 1, 3 }) < 0;
 	}
-	cr_assert_eq(failed | rs_tree_prune(&tree, 100), 0);
+	cr_assert_eq(failed | rs_tree_prune(&tree, 100, &(struct rs_sample_list){ 0 }), 0);
 	for (size_t i = 0; i < tree.count; i++)
 		total += ((const struct rs_node *)tree.items)[i].self.period;
 	cr_assert(tree.count > 50 && tree.count <= 201, "%zu nodes", tree.count);

@@ -112,7 +112,65 @@ static const char completion_head[] =
 	"\t\t\tmapfile -t COMPREPLY < <(compgen -c -- \"$word\")\n"
 	"\t\treturn 0\n"
 	"\tfi\n"
+	/* Bash makes a word of its own of the = in --option=value. */
+	"\tlocal option=${COMP_WORDS[COMP_CWORD - 1]}\n"
+	"\t[[ $option != = ]] || option=${COMP_WORDS[COMP_CWORD - 2]}=\n"
+	"\t[[ $word != = ]] || option+== word=\n"
+	"\tcase ${COMP_WORDS[1]}:$option in\n";
+
+/* A list is completed after its last comma. */
+static const char completion_middle[] =
+	"\t*) words=- ;;\n"
+	"\tesac\n"
+	"\tif [[ $words != - ]]; then\n"
+	"\t\tcompopt +o default 2>/dev/null || true\n"
+	"\t\tmapfile -t COMPREPLY < <(compgen -P \"${word%\"${word##*,}\"}\" -W \"$words\" -- "
+	"\"${word##*,}\")\n"
+	"\t\treturn 0\n"
+	"\tfi\n"
+	"\twords=\n"
 	"\tcase $COMP_CWORD:${COMP_WORDS[1]}:$word in\n";
+
+/* The values to offer, by an option's name and the name of its value. */
+static const struct {
+	const char *name, *value, *words;
+} known_values[] = {
+	{ "call-graph", "MODE", "fp dwarf lbr" },
+	{ "clockid", "CLOCK", "monotonic monotonic_raw realtime boottime tai" },
+	{ "event", "EVENTS",
+	  "cycles instructions branch-misses cache-misses cpu-clock task-clock page-faults "
+	  "context-switches" },
+	{ "format", "FORMAT", "pprof jsonl" },
+	{ "io", "METHOD", "auto zero-copy staged sync" },
+	{ "affinity", "cpu|node", "cpu node" },
+	{ "sort", "KEYS", "comm pid tid cpu dso symbol srcline cgroup state" },
+	{ "switch-output", "[WHEN]", "signal" },
+	{ "symbols", "MODE", "auto all none" },
+	{ "synth", "PARTS", "all no task mmap cgroup" },
+	{ "threads", "[SPEC]", "cpu core package numa" },
+	{ "weight", "UNIT", "period samples" },
+};
+
+/* An option that takes anything but a path gets its known values, and never file names. */
+static void print_value_words(const struct command *command, const struct command_option *option)
+{
+	const char *words = "";
+
+	if (!option->value || !option->name || option->visibility == OPTION_REFUSED ||
+	    !strcmp(option->value, "PATH") || !strcmp(option->value, "FILE") ||
+	    !strcmp(option->value, "DIR"))
+		return;
+	for (size_t i = 0; i < RS_COUNT(known_values); i++)
+		if (!strcmp(option->name, known_values[i].name) &&
+		    !strcmp(option->value, known_values[i].value))
+			words = known_values[i].words;
+	printf("\t%s:--%s=", command->name, option->name);
+	if (*option->value != '[')
+		printf(" | %s:--%s", command->name, option->name);
+	if (*option->value != '[' && option->letter)
+		printf(" | %s:-%c", command->name, option->letter);
+	printf(") words='%s' ;;\n", words);
+}
 
 /* With no match, bash completes file names. */
 static const char completion_foot[] =
@@ -140,6 +198,10 @@ static void print_option_words(const struct command *command)
 void manual_print_bash_completion(const struct command *const *commands)
 {
 	fputs(completion_head, stdout);
+	for (size_t i = 0; commands[i]; i++)
+		for (size_t j = 0; j < commands[i]->option_count; j++)
+			print_value_words(commands[i], &commands[i]->options[j]);
+	fputs(completion_middle, stdout);
 	puts("\t1:-*) words='--help --version' ;;");
 	fputs("\t1:* | 2:help:*) words='help", stdout);
 	for (size_t i = 0; commands[i]; i++)

@@ -14,6 +14,8 @@ function formatShare(part, whole) {
   return percent > 0 && percent < 0.01 ? "<0.01%" : `${percent.toFixed(2)}%`;
 }
 
+const formatChange = (change) => `${change < 0 ? "-" : "+"}${Math.abs(100 * change).toFixed(2)}%`;
+
 /* Children are elements or text. */
 function element(tag, ...children) {
   const made = document.createElement(tag);

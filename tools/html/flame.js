@@ -21,12 +21,10 @@ function nameHash(name) {
  */
 class FlameGraph {
   /* `onMove` is called when the user has changed the zoom or the search. */
-  constructor(events, names, onMove) {
+  constructor(onMove) {
     this.onMove = onMove;
     this.canvas = byId("flame");
     this.view = byId("flame-view");
-    this.trees = [];
-    this.treeOf = (index) => (this.trees[index] ??= new CallTree(events[index], names));
     this.listenToPointer();
     this.listenToKeys();
     byId("search").oninput = () => {
@@ -64,9 +62,12 @@ class FlameGraph {
     });
   }
 
-  show(index, inverted, zoomed) {
-    this.upright = this.treeOf(index);
-    this.tree = inverted ? (this.upright.upsideDown ??= this.upright.inverted()) : this.upright;
+  /* With `other`, frames are coloured by their change. `sign` is 1 if that is the earlier tree. */
+  show(tree, { inverted, zoomed, other, sign }) {
+    this.upright = tree;
+    this.tree = inverted ? tree.inverted() : tree;
+    this.sign = sign;
+    if (other) this.tree.compareWith(inverted ? other.inverted() : other);
     this.found = null;
     this.zoom(Number.isInteger(zoomed) && zoomed > 0 && zoomed < this.tree.size ? zoomed : 0);
     this.search();
@@ -154,6 +155,11 @@ class FlameGraph {
     if (nodes.length) this.zoomTo(nodes[(nodes.indexOf(this.selected) + 1) % nodes.length]);
   }
 
+  changeOf(node) {
+    const { weight, otherShare } = this.tree;
+    return this.sign * (weight[node] / (weight[0] || 1) - otherShare[node]);
+  }
+
   describe(node) {
     const { tree } = this;
     const share = (weight) => formatShare(weight, tree.weight[0]);
@@ -161,6 +167,7 @@ class FlameGraph {
       tree.binaryOf(node),
       `${share(tree.weight[node])} (${counted(tree.samples[node], "sample")})`,
       `self ${share(tree.selfWeight[node])}`,
+      tree.otherShare && `change ${formatChange(this.changeOf(node))}`,
     ];
 
     byId("frame").replaceChildren(
@@ -179,10 +186,23 @@ class FlameGraph {
         byId("search").focus();
         this.search();
       };
-      return tableRow(formatShare(weight, tree.weight[0]), samples, button, tree.binaryOf(node));
+      const callers = element("button", "callers");
+      callers.onclick = () => this.showCallers(node);
+      const share = formatShare(weight, tree.weight[0]);
+      return tableRow(share, samples, button, tree.binaryOf(node), callers);
     });
 
     byId("hottest").replaceChildren(...rows);
+  }
+
+  /* The inverted view, zoomed to a function of the upright tree. */
+  showCallers(node) {
+    const { name, binary } = this.upright;
+
+    if (!byId("inverted").checked) byId("inverted").click();
+    const isIt = (top) => this.tree.name[top] === name[node] && this.tree.binary[top] === binary[node];
+    this.zoomTo(this.tree.childrenOf(0).find(isIt) ?? 0);
+    this.canvas.focus();
   }
 
   /* The boxes to draw. Of the frames that share one pixel, the first stands for all. */
@@ -225,6 +245,11 @@ class FlameGraph {
     const kind = this.tree.kind[node];
 
     if (match) return theme.match;
+    if (this.tree.otherShare) {
+      const change = this.changeOf(node);
+      const strength = Math.round(100 * Math.min(1, Math.sqrt(5 * Math.abs(change))));
+      return `hsl(${change > 0 ? 4 : 215} ${strength}% ${theme["frame-tone"].split(" ")[1]})`;
+    }
     if (kind === KIND.task) return theme.task;
     const hue = Number(theme[kind === KIND.kernel ? "kernel-hue" : "user-hue"]);
     return `hsl(${hue + (nameHash(this.tree.nameOf(node)) % 37)} ${theme["frame-tone"]})`;

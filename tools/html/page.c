@@ -15,6 +15,7 @@ EMBED(page_common_js, "tools/html/common.js");
 EMBED(page_tree_js, "tools/html/tree.js");
 EMBED(page_flame_js, "tools/html/flame.js");
 EMBED(page_timeline_js, "tools/html/timeline.js");
+EMBED(page_selection_js, "tools/html/selection.js");
 EMBED(page_js, "tools/html/page.js");
 
 /* Frames name their function and binary by index, since most names occur many times. */
@@ -58,6 +59,45 @@ static struct json_object *append_object(struct json_object *array)
 
 static void add_timeline(struct json_object *object, const struct page_timeline *timeline);
 
+/* One array for each field. A thread is listed once for each name that it had. */
+static int add_samples(struct json_object *object, const struct page_event *event,
+		       struct names *names)
+{
+	struct json_object *frame = json_add_array(object, "frame");
+	struct json_object *bucket = json_add_array(object, "bucket");
+	struct json_object *cpu = json_add_array(object, "cpu");
+	struct json_object *thread = json_add_array(object, "thread");
+	struct json_object *period = json_add_array(object, "period");
+	struct json_object *threads = json_add_array(object, "threads");
+	struct rs_map places = { 0 };
+	size_t i;
+
+	json_add_count(object, "oneIn", UINT64_C(1) << event->halvings);
+	for (i = 0; i < event->sample_count; i++) {
+		const struct page_sample *sample = &event->samples[i];
+		const uint64_t name = name_index(names, sample->comm);
+		struct rs_map_entry *place =
+			rs_map_insert(&places, name << 32 | (uint32_t)sample->tid);
+
+		if (!place)
+			break;
+		if (!place->number) {
+			struct json_object *listed = append_object(threads);
+
+			json_object_object_add(listed, "tid", json_object_new_int(sample->tid));
+			json_add_count(listed, "name", name);
+			place->number = json_object_array_length(threads);
+		}
+		append_count(frame, sample->frame);
+		append_count(bucket, sample->bucket);
+		json_object_array_add(cpu, json_object_new_int(sample->cpu));
+		append_count(thread, place->number - 1);
+		append_count(period, sample->period);
+	}
+	rs_map_deinit(&places);
+	return i == event->sample_count ? 0 : -ENOMEM;
+}
+
 /* One array for each field. The page's root is node 0, so frame N is its node N + 1. */
 static int add_event(struct json_object *object, const struct page_event *event,
 		     struct names *names)
@@ -84,7 +124,7 @@ static int add_event(struct json_object *object, const struct page_event *event,
 		append_count(samples, frame->self_samples);
 		append_count(period, frame->self_period);
 	}
-	return 0;
+	return add_samples(json_add_object(object, "listed"), event, names);
 }
 
 static int add_events(struct json_object *data, const struct page *page)
@@ -129,6 +169,7 @@ static void add_summary(struct json_object *data, const struct page *page)
 	json_add_count(data, "lost", page->lost_samples);
 	json_add_bool(data, "lossIsExact", page->loss_is_exact);
 	json_add_bool(data, "finished", page->finished);
+	json_add_bool(data, "isDifference", page->is_difference);
 	for (size_t i = 0; i < page->fact_count; i++) {
 		struct json_object *fact = append_object(facts);
 
@@ -166,8 +207,8 @@ static const char *put_until(FILE *out, const char *template, const char *mark)
 
 static int put_page(FILE *out, const char *json)
 {
-	const char *const scripts[] = { page_common_js, page_tree_js, page_flame_js,
-					page_timeline_js, page_js };
+	const char *const scripts[] = { page_common_js,   page_tree_js,      page_flame_js,
+					page_timeline_js, page_selection_js, page_js };
 	const char *rest = put_until(out, page_html, "/* STYLE */");
 
 	fputs(page_css, out);

@@ -47,11 +47,23 @@ struct page_timeline {
 	size_t cpu_count;
 };
 
+/* One sample, for selections. */
+struct page_sample {
+	uint32_t frame;  /* where its stack ends */
+	uint32_t bucket; /* of the timeline */
+	int32_t cpu, tid;
+	uint64_t period;
+	const char *comm;
+};
+
 struct page_event {
 	const char *name;
 	const struct page_frame *frames;
 	size_t frame_count;
 	struct page_timeline timeline;
+	const struct page_sample *samples;
+	size_t sample_count;
+	unsigned int halvings; /* `samples` has one sample in 2 to this power */
 };
 
 /* A line of the header, such as "Host" or "Command". */
@@ -71,6 +83,7 @@ struct page {
 	const char *title;     /* the recording's name */
 	uint64_t lost_samples; /* the total, which the timeline may place only in part */
 	bool loss_is_exact, finished;
+	bool is_difference; /* it has two events: the profile after a change, and the one before */
 	const struct page_fact *facts;
 	size_t fact_count;
 	const struct page_event *events;

@@ -31,7 +31,7 @@ function showTotal(samples) {
 
 /* The view is kept in the address, so that Back, Forward and reloading bring it back. */
 function showEvents(data, counts) {
-  const timeline = new Timeline();
+  let selection = new Selection();
   const remember = ({ replace }) => {
     const view = new URLSearchParams({
       event: byId("event").value,
@@ -39,15 +39,29 @@ function showEvents(data, counts) {
       zoom: graph.zoomed,
       search: byId("search").value,
     });
+    selection.writeTo(view);
     if (location.hash !== `#${view}`)
       history[replace ? "replaceState" : "pushState"](null, "", `#${view}`);
   };
-  const graph = new FlameGraph(data.events, data.names, remember);
+  const select = (changes) => {
+    Object.assign(selection, changes);
+    show(0);
+    remember({ replace: false });
+  };
+  const timeline = new Timeline((buckets, cpus) => select({ buckets, cpus }));
+  const graph = new FlameGraph(remember);
   const show = (zoomed) => {
-    const index = byId("event").value;
-    showTotal(counts[index]);
-    graph.show(index, byId("inverted").checked, zoomed);
-    timeline.show(data.events[index].timeline);
+    const index = Number(byId("event").value);
+    const event = data.events[index];
+    const tree = new CallTree(selection.applyTo(event), data.names);
+    const other = data.isDifference && new CallTree(data.events[1 - index], data.names);
+
+    showTotal(tree.samples[0]);
+    byId("selection").textContent = selection.describe(event);
+    byId("clear").hidden = selection.isEverything;
+    graph.show(tree, { inverted: byId("inverted").checked, zoomed, other, sign: index ? -1 : 1 });
+    timeline.show(event.timeline, selection);
+    listThreads(event, data.names, selection);
   };
   const restore = () => {
     const view = new URLSearchParams(location.hash.slice(1));
@@ -55,6 +69,7 @@ function showEvents(data, counts) {
     byId("event").value = data.events[asked] ? asked : 0;
     byId("inverted").checked = view.get("inverted") === "1";
     byId("search").value = view.get("search") ?? "";
+    selection = new Selection(view);
     show(Number(view.get("zoom")));
   };
   data.events.forEach(({ event }, index) => {
@@ -62,10 +77,10 @@ function showEvents(data, counts) {
       new Option(`${event ?? "event"} (${counted(counts[index], "sample")})`, index),
     );
   });
-  byId("event").onchange = byId("inverted").onchange = () => {
-    show(0);
-    remember({ replace: false });
-  };
+  byId("event").onchange = byId("clear").onclick = () => select(new Selection());
+  byId("inverted").onchange = () => select({});
+  byId("threads").onchange = () =>
+    select({ threads: [...byId("threads").selectedOptions].map(({ value }) => Number(value)) });
   addEventListener("popstate", restore);
   restore();
   return [graph, timeline];
@@ -86,6 +101,8 @@ function showPage(data) {
   byId("flame").closest("section").hidden = byId("hottest").closest("section").hidden =
     !counts.length;
   byId("timeline-section").hidden = true;
+  for (const key of document.querySelectorAll("[data-difference]"))
+    key.hidden = key.dataset.difference !== String(data.isDifference);
   showTotal(0);
   if (counts.length) charts.push(...showEvents(data, counts));
   systemDark.onchange = () => setDark(systemDark.matches);

@@ -26,13 +26,16 @@ function timelineRow(label, samples, lost) {
  * and then shrink to the lines of a heat map, so that 256 CPUs fit on a screen.
  */
 class Timeline {
-  constructor() {
+  /* `onSelect` is given the range of buckets and the CPUs that the user has chosen. */
+  constructor(onSelect) {
+    this.onSelect = onSelect;
     this.canvas = byId("timeline");
     byId("order").onchange = byId("lossy").onchange = () => this.chooseRows();
     this.listen();
   }
 
-  show({ start, bucketTime, bucketCount, cpus: reported }) {
+  show({ start, bucketTime, bucketCount, cpus: reported }, selection) {
+    this.selection = selection;
     const cpus = reported.map(spreadLoss);
     this.shown = Boolean(bucketCount && bucketTime && cpus.length);
     byId("timeline-section").hidden = !this.shown;
@@ -43,9 +46,10 @@ class Timeline {
     this.start = start / 1e9;
     this.bucketSeconds = bucketTime / 1e9;
     this.bucketCount = bucketCount;
-    this.cpus = cpus.map((c) =>
-      timelineRow(c.cpu < 0 ? "No CPU" : `CPU ${c.cpu}`, c.samples, c.lost),
-    );
+    this.cpus = cpus.map(({ cpu, samples, lost }) => ({
+      cpu,
+      ...timelineRow(cpu < 0 ? "No CPU" : `CPU ${cpu}`, samples, lost),
+    }));
     this.all = timelineRow("All", across("samples"), across("lost"));
     this.peak = largest(this.cpus.map((row) => (row.total.samples ? row.peak : 0)));
     byId("peak").textContent =
@@ -65,14 +69,44 @@ class Timeline {
       ArrowDown: move(1, 0),
       ArrowLeft: move(0, -1),
       ArrowRight: move(0, 1),
+      Enter: () => (this.anchor ? this.endSelection() : this.beginSelection()),
+      Escape: () => {
+        this.anchor = null;
+        this.onSelect([], []);
+      },
     });
-    this.canvas.onmousemove = (event) => {
+    const follow = (event) => {
       const { x, y } = pointerIn(this.canvas, event);
       this.point(
         Math.floor((y - CPUS_TOP) / this.rowHeight),
         Math.floor((x - GUTTER) / this.bucketWidth),
       );
     };
+    this.canvas.onpointermove = follow;
+    this.canvas.onpointerdown = (event) => {
+      follow(event);
+      if (event.isTrusted) this.canvas.setPointerCapture(event.pointerId);
+      this.beginSelection();
+    };
+    this.canvas.onpointerup = (event) => {
+      follow(event);
+      if (this.anchor) this.endSelection();
+    };
+  }
+
+  beginSelection() {
+    this.point(this.cursor.row, this.cursor.bucket);
+    this.anchor = this.cursor;
+  }
+
+  /* One that begins in the top row takes every CPU. One with no width takes all of the time. */
+  endSelection() {
+    const ends = (field) => [this.anchor[field], this.cursor[field]].sort((a, b) => a - b);
+    const [[top, bottom], buckets] = [ends("row"), ends("bucket")];
+    const cpus = top < 0 ? [] : this.rows.slice(top, bottom + 1).map((row) => row.cpu);
+
+    this.anchor = null;
+    this.onSelect(buckets[0] === buckets[1] ? [] : buckets, cpus);
   }
 
   chooseRows() {
@@ -138,8 +172,26 @@ class Timeline {
       context.fillStyle = this.theme.muted;
       if (index % labelEvery === 0) context.fillText(row.label, 0, top + this.rowHeight / 2);
     });
+    this.dimUnselected(context, bottom);
     this.drawAxis(context, bottom);
     this.picture = context.getImageData(0, 0, this.canvas.width || 1, this.canvas.height);
+  }
+
+  dimUnselected(context, bottom) {
+    const { buckets, cpus } = this.selection;
+    const [left, right] = [buckets[0] ?? 0, (buckets[1] ?? this.bucketCount) + 1].map((bucket) =>
+      this.edgeOf(bucket),
+    );
+
+    context.globalAlpha = 0.75;
+    context.fillStyle = this.theme.page;
+    context.fillRect(GUTTER, 0, left - GUTTER, bottom);
+    context.fillRect(right, 0, this.canvas.clientWidth, bottom);
+    this.rows.forEach(({ cpu }, index) => {
+      if (cpus.length && !cpus.includes(cpu))
+        context.fillRect(left, CPUS_TOP + index * this.rowHeight, right - left, this.rowHeight);
+    });
+    context.globalAlpha = 1;
   }
 
   drawRow(context, row, top, height, peak) {
@@ -195,6 +247,7 @@ class Timeline {
     context.putImageData(this.picture, 0, 0);
     context.fillStyle = context.strokeStyle = this.theme.text;
     context.strokeRect(GUTTER - 0.5, top - 0.5, this.edgeOf(this.bucketCount) - GUTTER, height + 1);
-    context.fillRect(this.edgeOf(bucket + 0.5), 0, 1, this.canvas.clientHeight - AXIS_HEIGHT);
+    for (const at of [bucket, this.anchor?.bucket ?? bucket])
+      context.fillRect(this.edgeOf(at + 0.5), 0, 1, this.canvas.clientHeight - AXIS_HEIGHT);
   }
 }

@@ -29,7 +29,9 @@ class CallTree {
     const nodes = new Map();
     for (let leaf = 1; leaf < this.size; leaf++) {
       let at = 0;
-      for (let node = this.selfSamples[leaf] ? leaf : 0; node; node = this.parent[node]) {
+      let owner = this.selfSamples[leaf] ? leaf : 0;
+      while (this.kind[owner] === KIND.inlined) owner = this.parent[owner];
+      for (let node = owner; node; node = this.parent[node]) {
         const key = `${at} ${this.kind[node]} ${this.name[node]} ${this.binary[node]}`;
         if (!nodes.has(key)) {
           nodes.set(key, event.parent.push(at));
@@ -44,6 +46,24 @@ class CallTree {
       event.period[at - 1] += this.selfWeight[leaf];
     }
     return new CallTree(event, this.names);
+  }
+
+  /* Notes each node's share in `other`, where the node with the same path of names is its match. */
+  compareWith(other) {
+    const keyOf = (tree, node, parent) => `${parent} ${tree.name[node]}`;
+    const paths = new Map();
+    const weights = [other.weight[0]];
+    const pathOfOther = [0];
+    const pathOf = [0];
+
+    for (let node = 1; node < other.size; node++) {
+      const key = keyOf(other, node, pathOfOther[other.parent[node]]);
+      if (!paths.has(key)) paths.set(key, weights.push(0) - 1);
+      weights[(pathOfOther[node] = paths.get(key))] += other.weight[node];
+    }
+    for (let node = 1; node < this.size; node++)
+      pathOf[node] = paths.get(keyOf(this, node, pathOf[this.parent[node]]));
+    this.otherShare = pathOf.map((path) => (weights[path] ?? 0) / (other.weight[0] || 1));
   }
 
   labelOf(node) {

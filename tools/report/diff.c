@@ -20,6 +20,7 @@ enum diff_option {
 	DIFF_PERCENT_LIMIT,
 	DIFF_BEFORE_TIME,
 	DIFF_AFTER_TIME,
+	DIFF_HTML,
 };
 
 static const struct command_option options[] = {
@@ -31,6 +32,8 @@ static const struct command_option options[] = {
 	  OPTION_COMMON },
 	{ DIFF_AFTER_TIME, "after", 0, "RANGE",
 	  "only this time of AFTER; with both, one recording is enough", OPTION_COMMON },
+	{ DIFF_HTML, "html", 0, "FILE", "write one page with a differential flame graph",
+	  OPTION_COMMON },
 	QUERY_OPTIONS,
 	{ DIFF_PERCENT_LIMIT, "percent-limit", 0, "PERCENT",
 	  "leave out smaller changes (default: 0.01)", OPTION_MORE },
@@ -45,6 +48,7 @@ struct diff {
 	struct query query;
 	struct table_style table;
 	bool children;
+	const char *html;
 	const char *times[SIDES];
 	struct query_result results[SIDES];
 	uint64_t samples[SIDES];
@@ -67,6 +71,9 @@ static int take_option(void *context, const struct command_option *option, const
 		return report_parse_percent(value, &diff->table.least_percent, error);
 	case DIFF_CHILDREN:
 		diff->children = true;
+		break;
+	case DIFF_HTML:
+		diff->html = value;
 		break;
 	case DIFF_BEFORE_TIME:
 	case DIFF_AFTER_TIME:
@@ -119,7 +126,9 @@ static int add_side(struct diff *diff, enum side side, const char *path,
 		    struct ringspool_error *error)
 {
 	const struct rs_profile_options wanted = {
-		.shape = diff->children ? RS_PROFILE_ROWS_WITH_CHILDREN : RS_PROFILE_ROWS,
+		.shape = diff->html       ? RS_PROFILE_TREE
+			 : diff->children ? RS_PROFILE_ROWS_WITH_CHILDREN
+					  : RS_PROFILE_ROWS,
 		.keys = report_settle_keys(&diff->table, diff->query.weighing),
 	};
 	struct query_result *result = &diff->results[side];
@@ -178,7 +187,7 @@ static bool is_noise(const struct diff *diff, const struct change *change)
 	       STANDARD_ERRORS * sqrt(share * (1 - share) * (1 / before + 1 / after));
 }
 
-static int print_changes(struct diff *diff, struct ringspool_error *error)
+static int show_changes(struct diff *diff, struct ringspool_error *error)
 {
 	RS_AUTO_BUFFER struct rs_buffer shown = { 0 };
 	struct rs_event_name names[SIDES];
@@ -193,6 +202,9 @@ static int print_changes(struct diff *diff, struct ringspool_error *error)
 			       "the recordings have different events, %s and %s. Choose one that "
 			       "both have with --event.",
 			       names[BEFORE].text, names[AFTER].text);
+	if (diff->html)
+		return report_write_difference_html(&diff->query, &diff->results[BEFORE],
+						    &diff->results[AFTER], diff->html, error);
 	report_put_escaped(&shown, names[AFTER].text, "");
 	printf("# Samples of event '%.*s': %s before, %s after\n", (int)shown.size,
 	       (char *)shown.data, rs_format_count(diff->samples[BEFORE]).text,
@@ -216,11 +228,14 @@ static int compare(struct diff *diff, int count, char **paths, struct ringspool_
 	if (count != 2 && (count != 1 || !diff->times[BEFORE] || !diff->times[AFTER]))
 		return rs_refuse(
 			error, "diff needs two recordings, or one with both --before and --after.");
+	if (diff->html && (diff->table.key_count || diff->children))
+		return rs_refuse(error, "--sort and --children shape the table, and --html prints "
+					"none. Leave them out.");
 	if (!diff->table.key_count)
 		report_parse_keys(&diff->table,
 				  diff->query.weighing ? "state,dso,symbol" : "dso,symbol", NULL);
 	const int result = add_side(diff, BEFORE, paths[0], error) ?: add_side(diff, AFTER, paths[count - 1], error)
-				   ?: print_changes(diff, error);
+				   ?: show_changes(diff, error);
 
 	for (enum side side = BEFORE; !result && side < SIDES; side++)
 		query_warn(&diff->results[side]);

@@ -3,7 +3,9 @@
 #include "tools/html/page.h"
 #include "tools/report/views.h"
 
-#define MOST_FACTS 12
+#include "tools/common/terminal.h"
+
+#define MOST_FACTS 14
 
 _Static_assert(RS_TIMELINE_BUCKETS == PAGE_BUCKETS, "the timeline is gathered to fit the page");
 
@@ -18,6 +20,7 @@ struct builder {
 	struct rs_event_name *event_names;
 	struct page_frame *frames;
 	struct page_cpu *cpus;
+	struct page_sample *samples;
 	struct page_missing_binary *missing;
 	struct rs_map made_names; /* for nodes that are no named function, by their hash */
 };
@@ -60,20 +63,23 @@ static void add_facts(struct builder *builder)
 	builder->page.facts = builder->facts;
 }
 
-/* NULL when out of memory. */
+/* A copy that lasts as long as the builder. NULL when out of memory. */
+static const char *keep_name(struct builder *builder, const char *name)
+{
+	struct rs_map_entry *entry =
+		rs_map_insert(&builder->made_names, rs_hash_bytes(name, strlen(name)));
+
+	if (entry && !entry->pointer)
+		entry->pointer = strdup(name);
+	return entry ? entry->pointer : NULL;
+}
+
 static const char *make_name(struct builder *builder, const struct rs_node *node)
 {
 	RS_AUTO_BUFFER struct rs_buffer name = { 0 };
 
 	report_put_node_name(&name, builder->profile, node);
-	struct rs_map_entry *entry =
-		name.failed
-			? NULL
-			: rs_map_insert(&builder->made_names, rs_hash_bytes(name.data, name.size));
-
-	if (entry && !entry->pointer)
-		entry->pointer = strdup((const char *)name.data);
-	return entry ? entry->pointer : NULL;
+	return name.failed ? NULL : keep_name(builder, (const char *)name.data);
 }
 
 static struct page_frame frame_of(struct builder *builder, const struct rs_node *node,
@@ -145,6 +151,51 @@ static void add_timeline(struct rs_timeline *from, struct page_cpu *cpus,
 	}
 }
 
+/* After the event's timeline. Returns the end of what it has written to `samples`. */
+static struct page_sample *add_samples(struct builder *builder, size_t index,
+				       const uint32_t *positions, struct page_event *event,
+				       struct page_sample *samples)
+{
+	const struct rs_profile *profile = builder->profile;
+	const struct rs_sample_list *list = &profile->counts.samples;
+	const struct rs_node *nodes = profile->counts.tree.items;
+
+	event->samples = samples;
+	event->halvings = list->halvings;
+	for (size_t i = 0; i < list->count; i++) {
+		const struct rs_listed_sample *sample = &list->items[i];
+
+		if (nodes[sample->node].key.event == index)
+			samples[event->sample_count++] = (struct page_sample){
+				.frame = positions[sample->node],
+				.bucket = (uint32_t)((sample->time - event->timeline.start) /
+						     event->timeline.bucket_time),
+				.cpu = sample->cpu,
+				.tid = sample->tid,
+				.period = sample->period,
+				.comm = keep_name(
+					builder,
+					rs_history_comm_text(&profile->history, sample->comm).text),
+			};
+	}
+	return samples + event->sample_count;
+}
+
+static void add_timelines(struct builder *builder, const uint32_t *positions)
+{
+	const struct rs_profile_counts *counts = &builder->profile->counts;
+	struct page_sample *samples = builder->samples;
+	struct page_event *event = builder->events;
+
+	for (size_t i = 0; i < counts->timeline_count; i++) {
+		if (!counts->events[i].samples)
+			continue;
+		add_timeline(&counts->timelines[i], builder->cpus + i * (RS_MAX_CPUS + 1),
+			     &event->timeline);
+		samples = add_samples(builder, i, positions, event++, samples);
+	}
+}
+
 static bool add_page(struct builder *builder, const struct rs_sampled_binaries *binaries)
 {
 	const struct rs_profile *profile = builder->profile;
@@ -157,18 +208,17 @@ static bool add_page(struct builder *builder, const struct rs_sampled_binaries *
 	builder->cpus = calloc((profile->header->event_count + 1) * (RS_MAX_CPUS + 1),
 			       sizeof(*builder->cpus));
 	builder->missing = calloc(binaries->count + 1, sizeof(*builder->missing));
-	const bool made = positions && builder->events && builder->event_names && builder->frames &&
-			  builder->cpus && builder->missing && add_events(builder, positions);
+	builder->samples = calloc(profile->counts.samples.count + 1, sizeof(*builder->samples));
+	const bool made = positions && builder->samples && builder->events &&
+			  builder->event_names && builder->frames && builder->cpus &&
+			  builder->missing && add_events(builder, positions);
 
+	if (made)
+		add_timelines(builder, positions);
 	free(positions);
 	if (!made)
 		return false;
 	add_facts(builder);
-	for (size_t i = 0, shown = 0; i < profile->header->event_count; i++)
-		if (profile->counts.events[i].samples)
-			add_timeline(&profile->counts.timelines[i],
-				     builder->cpus + i * (RS_MAX_CPUS + 1),
-				     &builder->events[shown++].timeline);
 	for (size_t i = 0; i < binaries->count; i++) {
 		const struct rs_sampled_binary *binary = &binaries->items[i];
 
@@ -181,25 +231,84 @@ static bool add_page(struct builder *builder, const struct rs_sampled_binaries *
 	return true;
 }
 
-int report_write_html(const struct query *query, const struct query_result *answer, FILE *out)
+/* Needs builder_deinit() either way. False when out of memory. */
+static bool build(struct builder *builder, const struct query *query,
+		  const struct query_result *answer)
 {
 	struct rs_profile *profile = answer->profile;
-	struct builder builder = { .profile = profile,
-				   .page = { .title = answer->name,
-					     .lost_samples = profile->lost_samples,
-					     .loss_is_exact = profile->loss_is_exact,
-					     .finished = profile->finished } };
 
-	add_fact(&builder, "Filter", (const char *)query->description.data);
-	const int result =
-		add_page(&builder, &answer->binaries) ? page_write(&builder.page, out) : -ENOMEM;
+	*builder = (struct builder){ .profile = profile,
+				     .page = { .title = answer->name,
+					       .lost_samples = profile->lost_samples,
+					       .loss_is_exact = profile->loss_is_exact,
+					       .finished = profile->finished } };
+	add_fact(builder, "Filter", (const char *)query->description.data);
+	return add_page(builder, &answer->binaries);
+}
 
-	rs_map_free_pointers(&builder.made_names);
-	rs_buffer_deinit(&builder.command);
-	free(builder.events);
-	free(builder.event_names);
-	free(builder.frames);
-	free(builder.cpus);
-	free(builder.missing);
+static void builder_deinit(struct builder *builder)
+{
+	rs_map_free_pointers(&builder->made_names);
+	rs_buffer_deinit(&builder->command);
+	free(builder->events);
+	free(builder->event_names);
+	free(builder->frames);
+	free(builder->cpus);
+	free(builder->samples);
+	free(builder->missing);
+}
+
+static int write_page(const struct page *page, const char *path, struct ringspool_error *error)
+{
+	const bool to_stdout = !strcmp(path, "-");
+	FILE *out = to_stdout ? stdout : fopen(path, "we");
+	int result = out ? page_write(page, out) : -errno;
+
+	if (out && !to_stdout && fclose(out) && !result)
+		result = -errno;
+	if (!result && !to_stdout)
+		rs_notify(&terminal_notices, RS_NOTICE_INFO, "wrote %s.", path);
+	if (!result || (to_stdout && ferror(stdout)))
+		return 0;
+	return rs_fail(error, result, "cannot write %s: %m", path);
+}
+
+int report_write_html(const struct query *query, const struct query_result *answer,
+		      const char *path, struct ringspool_error *error)
+{
+	struct builder builder;
+	const int result = build(&builder, query, answer) ? write_page(&builder.page, path, error)
+							  : rs_out_of_memory(error);
+
+	builder_deinit(&builder);
+	return result;
+}
+
+int report_write_difference_html(const struct query *query, const struct query_result *before,
+				 const struct query_result *after, const char *path,
+				 struct ringspool_error *error)
+{
+	struct builder earlier = { 0 }, later = { 0 };
+	int result = -ENOMEM;
+
+	if (build(&earlier, query, before) && build(&later, query, after)) {
+		struct page_event events[] = { later.events[0], earlier.events[0] };
+
+		add_fact(&later, "Event", events[0].name);
+		add_fact(&later, "Before", before->name);
+		events[0].name = "after";
+		events[1].name = "before";
+		later.page.events = events;
+		later.page.event_count = RS_COUNT(events);
+		later.page.is_difference = true;
+		later.page.lost_samples += earlier.page.lost_samples;
+		later.page.loss_is_exact &= earlier.page.loss_is_exact;
+		later.page.finished &= earlier.page.finished;
+		result = write_page(&later.page, path, error);
+	} else {
+		rs_out_of_memory(error);
+	}
+	builder_deinit(&earlier);
+	builder_deinit(&later);
 	return result;
 }

@@ -134,28 +134,12 @@ static int refuse_conflicts(const struct report *report, struct ringspool_error 
 	return 0;
 }
 
-static int write_html(struct report *report, struct ringspool_error *error)
-{
-	const char *path = report->html;
-	const bool to_stdout = !strcmp(path, "-");
-	FILE *out = to_stdout ? stdout : fopen(path, "we");
-	int result = out ? report_write_html(&report->query, &report->result, out) : -errno;
-
-	if (out && !to_stdout && fclose(out) && !result)
-		result = -errno;
-	if (!result && !to_stdout)
-		rs_notify(&terminal_notices, RS_NOTICE_INFO, "wrote %s.", path);
-	if (!result || (to_stdout && ferror(stdout)))
-		return 0;
-	return rs_fail(error, result, "cannot write %s: %m", path);
-}
-
 static int show(struct report *report, struct ringspool_error *error)
 {
 	struct rs_profile *profile = report->result.profile;
 
 	if (report->html)
-		return write_html(report, error);
+		return report_write_html(&report->query, &report->result, report->html, error);
 	const int result = report->folded ? report_print_folded(&report->stacks, profile)
 			   : report->json ? report_print_json(profile, &report->table)
 					  : report_print_tables(profile, &report->table);

@@ -1,0 +1,66 @@
+/* record --unwind, on a program that has no frame pointers. */
+#include "tests/support/harness.h"
+
+#define RECORD "ringspool record -e cpu-clock:u -F 999 --unwind --summary summary.json "
+
+static void enter(void)
+{
+	scratch_enter();
+	sh_ok("cc -O2 -fomit-frame-pointer -fno-optimize-sibling-calls -o mine "
+	      "$SOURCE/tests/workloads/spin.c");
+}
+
+TestSuite(unwind, .init = enter, .fini = scratch_leave);
+
+/* Every sample in spin_hot has exactly the callers that it must have. */
+static void assert_whole(const char *input, const char *how)
+{
+	sh_ok("ringspool report -i %s --folded --weight samples | grep 'spin_hot [0-9]*$' > stacks",
+	      input);
+	cr_assert_str_empty(
+		sh("grep -vE '^mine;_start;[^;]+;[^;]+;main;spin_outer;spin_hot ' stacks").out,
+		"%s", how);
+}
+
+Test(unwind, perf_shows_the_chains_and_no_stack_memory_is_written)
+{
+	assert_contains(sh_ok(RECORD "-- ./mine").err, "of the stacks are whole");
+	assert_whole("perf.data", "plain");
+	cr_assert_eq(sh("grep -q open-sesame perf.data/data*").status, 1);
+	assert_lacks(sh_ok("perf evlist -v").out, "STACK_USER");
+	cr_assert_geq(sh_number("perf script -F ip,sym | grep -cw main"),
+		      sh_number("awk '{ print $NF }' stacks"));
+	cr_assert_eq(sh_number("ringspool stats --json | jq '.stacks | add'"),
+		     sh_number("jq .samples summary.json"));
+}
+
+Test(unwind, it_combines_with_every_kind_of_output)
+{
+	static const char *const outputs[] = {
+		"-z",          "--switch-output=0.1s", "--max-size 20M",
+		"--overwrite", "--single-file",        "--keep-size 64M"
+	};
+
+	for (size_t i = 0; i < RS_COUNT(outputs); i++) {
+		sh_ok("rm -rf perf.data*; " RECORD "%s -- ./mine 300", outputs[i]);
+		assert_whole("perf.data", outputs[i]);
+	}
+	sh_ok(RECORD "-o - -- ./mine > stream");
+	assert_whole("stream", "a stream");
+	sh_ok("./mine 800 & sleep 0.1; " RECORD "-o attached -p $!");
+	assert_whole("attached", "-p");
+}
+
+Test(unwind, brief_processes_have_whole_stacks)
+{
+	sh_ok(RECORD "-- sh -c 'for i in $(seq 40); do ./mine 10; done'");
+	assert_whole("perf.data", "brief");
+}
+
+Test(unwind, short_dumps_are_counted_and_the_remedy_is_given)
+{
+	assert_contains(sh_ok(RECORD "--call-graph dwarf,16 -- ./mine").err, "larger dumps");
+	cr_assert_gt(sh_number("jq .stacks.dump_too_short summary.json"), 50);
+	sh_ok("ringspool record -e cpu-clock:u --call-graph dwarf,16 -- ./mine");
+	assert_contains(sh_ok("ringspool report --folded").err, "larger dumps");
+}
