@@ -1,7 +1,7 @@
 /*
- * Each stream has a scout, which reads ahead and feeds the sorter. A scout knows a floor: a time
- * that nothing still unread in its stream is older than. A record goes out once it is below every
- * floor, and until then the scout with the lowest floor reads on.
+ * Each stream has a lookahead, which reads on and feeds the sorter. It knows its low watermark: a
+ * time before which the stream has no more records. A record comes out once it is older than every
+ * low watermark, and until then the stream with the lowest one reads on.
  */
 #include "core/read/order.h"
 
@@ -16,15 +16,15 @@ _Static_assert(WINDOW_SIZE >= RS_WALK_LEAST_WINDOW, "a window must fit any recor
 
 /*
  * Rounds assume that a record is in its ring as soon as it has its time. A virtual CPU can be
- * descheduled between the two, so the floor also stays this far behind the newest record.
+ * descheduled between the two, so the low watermark also stays this far behind the newest record.
  */
 #define STALL_ALLOWANCE (100 * RS_MILLISECOND)
 
-/* Where a scout gets its floor from. */
+/* Where a lookahead gets its low watermark from. */
 enum method {
 	BY_ROUNDS, /* pass marks, or a pipe's FINISHED_ROUND records */
-	INDEXING,  /* a first trip, which gives only the records of time 0 */
-	BY_INDEX,  /* the second trip, for the rest */
+	INDEXING,  /* a first pass, which gives only the records of time 0 */
+	BY_INDEX,  /* the second pass, for the rest */
 };
 
 /* The records that each method takes, and the quarters of the stream's work that it is. */
@@ -37,8 +37,8 @@ static const struct {
 	[BY_INDEX] = { RS_PICK_TIMED, 3 },
 };
 
-struct scout {
-	struct rs_order_key floor;
+struct lookahead {
+	struct rs_order_key low_watermark;
 	struct rs_walk walk;
 	enum method method;
 	bool met_record;
@@ -52,27 +52,27 @@ struct rs_order {
 	struct rs_recording *recording;
 	struct rs_identifier identifier;
 	struct rs_sorter *sorter;
-	struct rs_heap scouting;
+	struct rs_heap unfinished;
 	uint64_t last_time;
 	uint64_t late_records;
 	uint64_t quarters_done;
 	uint64_t total;
 	struct rs_batch_builder builder;
-	struct scout scouts[];
+	struct lookahead lookaheads[];
 };
 
-static void start_trip(struct rs_order *order, struct scout *scout, enum method method)
+static void start_pass(struct rs_order *order, struct lookahead *lookahead, enum method method)
 {
-	rs_walk_init(&scout->walk, order->recording, scout->floor.stream,
+	rs_walk_init(&lookahead->walk, order->recording, lookahead->low_watermark.stream,
 		     (struct rs_walk_options){ .window_size = WINDOW_SIZE });
-	scout->method = method;
-	scout->floor.position = 0;
+	lookahead->method = method;
+	lookahead->low_watermark.position = 0;
 }
 
 struct rs_order *rs_order_create(struct rs_recording *recording)
 {
 	struct rs_order *order =
-		calloc(1, sizeof(*order) + recording->stream_count * sizeof(struct scout));
+		calloc(1, sizeof(*order) + recording->stream_count * sizeof(struct lookahead));
 
 	if (!order)
 		return NULL;
@@ -83,11 +83,11 @@ struct rs_order *rs_order_create(struct rs_recording *recording)
 	bool failed = !order->sorter;
 
 	for (size_t i = 0; !failed && i < recording->stream_count; i++) {
-		struct scout *scout = &order->scouts[i];
+		struct lookahead *lookahead = &order->lookaheads[i];
 
-		scout->floor.stream = i;
-		start_trip(order, scout, recording->streams[i].is_pipe ? BY_ROUNDS : INDEXING);
-		failed = rs_heap_push(&order->scouting, &scout->floor);
+		lookahead->low_watermark.stream = i;
+		start_pass(order, lookahead, recording->streams[i].is_pipe ? BY_ROUNDS : INDEXING);
+		failed = rs_heap_push(&order->unfinished, &lookahead->low_watermark);
 	}
 	if (!failed)
 		return order;
@@ -100,54 +100,54 @@ void rs_order_destroy(struct rs_order *order)
 	if (!order)
 		return;
 	for (size_t i = 0; i < order->recording->stream_count; i++) {
-		rs_walk_deinit(&order->scouts[i].walk);
-		free(order->scouts[i].index);
+		rs_walk_deinit(&order->lookaheads[i].walk);
+		free(order->lookaheads[i].index);
 	}
-	rs_heap_deinit(&order->scouting);
+	rs_heap_deinit(&order->unfinished);
 	rs_sorter_destroy(order->sorter);
 	free(order);
 }
 
-static void heed_marker(struct scout *scout, const struct rs_record *record)
+static void heed_marker(struct lookahead *lookahead, const struct rs_record *record)
 {
 	const uint32_t mark = rs_mark_of(record->header, record->bytes).kind;
-	const bool ends_round = scout->walk.marked
+	const bool ends_round = lookahead->walk.marked
 					? mark == RS_MARK_PASS
 					: record->header.type == RS_RECORD_FINISHED_ROUND;
 
 	/* A file that has marks from its start needs no index. */
-	if (mark && scout->walk.marked && !scout->met_record)
-		scout->method = BY_ROUNDS;
+	if (mark && lookahead->walk.marked && !lookahead->met_record)
+		lookahead->method = BY_ROUNDS;
 	if (ends_round) {
-		scout->newest_of_previous = scout->newest_of_round;
-		scout->newest_of_round = scout->newest;
+		lookahead->newest_of_previous = lookahead->newest_of_round;
+		lookahead->newest_of_round = lookahead->newest;
 	}
 }
 
-static int note_time(struct scout *scout, uint64_t position, uint64_t time)
+static int note_time(struct lookahead *lookahead, uint64_t position, uint64_t time)
 {
-	scout->met_record = true;
-	scout->newest = rs_max(scout->newest, time);
-	if (scout->method != INDEXING || !time)
+	lookahead->met_record = true;
+	lookahead->newest = rs_max(lookahead->newest, time);
+	if (lookahead->method != INDEXING || !time)
 		return 0;
-	if (!scout->index)
-		scout->index = rs_time_index_create();
-	if (!scout->index)
+	if (!lookahead->index)
+		lookahead->index = rs_time_index_create();
+	if (!lookahead->index)
 		return -ENOMEM;
-	rs_time_index_note(scout->index, position, time);
+	rs_time_index_note(lookahead->index, position, time);
 	return 0;
 }
 
-static int hand_over(struct rs_order *order, const struct scout *scout,
+static int hand_over(struct rs_order *order, const struct lookahead *lookahead,
 		     const struct rs_block *block, struct ringspool_error *error)
 {
-	if (block->expanded || scout->walk.stream->is_pipe)
+	if (block->expanded || lookahead->walk.stream->is_pipe)
 		return rs_sorter_add(order->sorter, &order->builder, error);
-	return rs_sorter_add_stretch(order->sorter, &order->builder, methods[scout->method].pick,
-				     error);
+	return rs_sorter_add_stretch(order->sorter, &order->builder,
+				     methods[lookahead->method].pick, error);
 }
 
-static int sort_block(struct rs_order *order, struct scout *scout, struct rs_block *block,
+static int sort_block(struct rs_order *order, struct lookahead *lookahead, struct rs_block *block,
 		      struct ringspool_error *error)
 {
 	struct rs_record record;
@@ -156,57 +156,59 @@ static int sort_block(struct rs_order *order, struct scout *scout, struct rs_blo
 		const uint64_t position = rs_block_position_of(block, &record);
 
 		if (!rs_type_is_given(record.header.type)) {
-			heed_marker(scout, &record);
+			heed_marker(lookahead, &record);
 			continue;
 		}
 		rs_identify(&order->identifier, &record);
-		if (note_time(scout, position, record.where.time))
+		if (note_time(lookahead, position, record.where.time))
 			return rs_out_of_memory(error);
-		if (!rs_pick_has(methods[scout->method].pick, &record))
+		if (!rs_pick_has(methods[lookahead->method].pick, &record))
 			continue;
 		if (!rs_batch_builder_has_room(&order->builder, record.header.size)) {
-			const int result = hand_over(order, scout, block, error);
+			const int result = hand_over(order, lookahead, block, error);
 
 			if (result)
 				return result;
 		}
 		rs_batch_builder_add(&order->builder, &record, position);
 	}
-	scout->floor.position = block->position;
-	return hand_over(order, scout, block, error);
+	lookahead->low_watermark.position = block->position;
+	return hand_over(order, lookahead, block, error);
 }
 
-static uint64_t floor_of(const struct scout *scout)
+static uint64_t low_watermark_of(const struct lookahead *lookahead)
 {
-	if (scout->method == BY_INDEX)
-		return rs_time_index_at(scout->index, scout->floor.position);
-	if (scout->method == INDEXING || scout->newest < STALL_ALLOWANCE)
+	if (lookahead->method == BY_INDEX)
+		return rs_time_index_at(lookahead->index, lookahead->low_watermark.position);
+	if (lookahead->method == INDEXING || lookahead->newest < STALL_ALLOWANCE)
 		return 0;
-	return rs_min(scout->newest_of_previous, scout->newest - STALL_ALLOWANCE);
+	return rs_min(lookahead->newest_of_previous, lookahead->newest - STALL_ALLOWANCE);
 }
 
-/* Moves the scout with the lowest floor on by one block. */
-static int scout_ahead(struct rs_order *order, struct ringspool_error *error)
+/* Moves the lookahead with the lowest watermark on by one block. */
+static int lookahead_ahead(struct rs_order *order, struct ringspool_error *error)
 {
-	struct scout *scout = RS_CONTAINER(rs_heap_top(&order->scouting), struct scout, floor);
-	const uint64_t offset = scout->walk.offset;
+	struct lookahead *lookahead =
+		RS_CONTAINER(rs_heap_top(&order->unfinished), struct lookahead, low_watermark);
+	const uint64_t offset = lookahead->walk.offset;
 	struct rs_block block;
-	const int found = rs_walk_next(&scout->walk, &block, error);
-	const int result = found > 0 ? sort_block(order, scout, &block, error) : found;
+	const int found = rs_walk_next(&lookahead->walk, &block, error);
+	const int result = found > 0 ? sort_block(order, lookahead, &block, error) : found;
 
 	if (result)
 		return result;
-	order->quarters_done += (scout->walk.offset - offset) * methods[scout->method].quarters;
+	order->quarters_done +=
+		(lookahead->walk.offset - offset) * methods[lookahead->method].quarters;
 	rs_recording_progress(order->recording, order->quarters_done / 4, order->total);
-	if (!found && scout->method == INDEXING && scout->index) {
-		rs_time_index_complete(scout->index);
-		start_trip(order, scout, BY_INDEX);
+	if (!found && lookahead->method == INDEXING && lookahead->index) {
+		rs_time_index_complete(lookahead->index);
+		start_pass(order, lookahead, BY_INDEX);
 	} else if (!found) {
-		rs_heap_pop(&order->scouting);
+		rs_heap_pop(&order->unfinished);
 		return 0;
 	}
-	scout->floor.time = floor_of(scout);
-	rs_heap_settle(&order->scouting);
+	lookahead->low_watermark.time = low_watermark_of(lookahead);
+	rs_heap_settle(&order->unfinished);
 	return 0;
 }
 
@@ -225,13 +227,13 @@ int rs_order_next(struct rs_order *order, struct rs_record *record, struct rings
 {
 	int result;
 
-	while (!(result = rs_sorter_take(order->sorter, rs_heap_top(&order->scouting), record,
+	while (!(result = rs_sorter_take(order->sorter, rs_heap_top(&order->unfinished), record,
 					 error))) {
-		if (!order->scouting.count) {
+		if (!order->unfinished.count) {
 			report_late_records(order);
 			return 0;
 		}
-		result = scout_ahead(order, error);
+		result = lookahead_ahead(order, error);
 		if (result)
 			return result;
 	}

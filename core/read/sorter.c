@@ -26,7 +26,7 @@ struct batch {
 };
 
 /* A heap of batches, and the memory that their entries take. */
-struct shelf {
+struct queue {
 	struct rs_heap heap;
 	size_t memory;
 	size_t limit;
@@ -35,8 +35,8 @@ struct shelf {
 struct rs_sorter {
 	struct rs_recording *recording;
 	struct rs_identifier identifier;
-	struct shelf waiting;
-	struct shelf open;
+	struct queue waiting;
+	struct queue open;
 	struct batch *spent; /* holds the record that was taken last */
 
 	int spill; /* a temporary file of slots, each of which fits any batch */
@@ -49,9 +49,9 @@ struct rs_sorter {
 	struct rs_batch_builder builder;
 };
 
-static struct batch *first_on(const struct shelf *shelf)
+static struct batch *first_on(const struct queue *queue)
 {
-	struct rs_order_key *key = rs_heap_top(&shelf->heap);
+	struct rs_order_key *key = rs_heap_top(&queue->heap);
 
 	return key ? RS_CONTAINER(key, struct batch, key) : NULL;
 }
@@ -69,30 +69,30 @@ static void destroy_batch(struct batch *batch)
 }
 
 /* Takes the batch over, even on failure. */
-static int shelve(struct shelf *shelf, struct batch *batch, struct ringspool_error *error)
+static int enqueue(struct queue *queue, struct batch *batch, struct ringspool_error *error)
 {
-	if (rs_heap_push(&shelf->heap, &batch->key)) {
+	if (rs_heap_push(&queue->heap, &batch->key)) {
 		destroy_batch(batch);
 		return rs_out_of_memory(error);
 	}
-	shelf->memory += memory_of(batch);
+	queue->memory += memory_of(batch);
 	return 0;
 }
 
-static struct batch *unshelve(struct shelf *shelf)
+static struct batch *dequeue(struct queue *queue)
 {
-	struct batch *batch = first_on(shelf);
+	struct batch *batch = first_on(queue);
 
-	rs_heap_pop(&shelf->heap);
-	shelf->memory -= memory_of(batch);
+	rs_heap_pop(&queue->heap);
+	queue->memory -= memory_of(batch);
 	return batch;
 }
 
-static void clear_shelf(struct shelf *shelf)
+static void clear_queue(struct queue *queue)
 {
-	for (size_t i = 0; i < shelf->heap.count; i++)
-		destroy_batch(RS_CONTAINER(shelf->heap.keys[i], struct batch, key));
-	rs_heap_deinit(&shelf->heap);
+	for (size_t i = 0; i < queue->heap.count; i++)
+		destroy_batch(RS_CONTAINER(queue->heap.keys[i], struct batch, key));
+	rs_heap_deinit(&queue->heap);
 }
 
 struct rs_sorter *rs_sorter_create(struct rs_recording *recording)
@@ -116,8 +116,8 @@ void rs_sorter_destroy(struct rs_sorter *sorter)
 {
 	if (!sorter)
 		return;
-	clear_shelf(&sorter->waiting);
-	clear_shelf(&sorter->open);
+	clear_queue(&sorter->waiting);
+	clear_queue(&sorter->open);
 	destroy_batch(sorter->spent);
 	rs_close(&sorter->spill);
 	rs_buffer_deinit(&sorter->stretch);
@@ -212,14 +212,14 @@ static int add(struct rs_sorter *sorter, struct rs_batch_builder *builder, bool 
 	if (!result && park && (result = spill(sorter, batch)))
 		rs_spill_file_fail(error, result);
 	if (!result)
-		return shelve(&sorter->waiting, batch, error);
+		return enqueue(&sorter->waiting, batch, error);
 	destroy_batch(batch);
 	return result;
 }
 
-static bool is_full(const struct shelf *shelf)
+static bool is_full(const struct queue *queue)
 {
-	return shelf->memory > shelf->limit;
+	return queue->memory > queue->limit;
 }
 
 int rs_sorter_add(struct rs_sorter *sorter, struct rs_batch_builder *builder,
@@ -246,7 +246,7 @@ int rs_sorter_add_stretch(struct rs_sorter *sorter, struct rs_batch_builder *bui
 		.position = builder->first_position,
 	};
 	rs_batch_builder_clear(builder);
-	return shelve(&sorter->waiting, batch, error);
+	return enqueue(&sorter->waiting, batch, error);
 }
 
 /* Takes the first entry of the open batches. Of `where`, it fills only the time. */
@@ -266,7 +266,7 @@ static uint64_t take_entry(struct rs_sorter *sorter, struct rs_record *record)
 		rs_heap_settle(&sorter->open.heap);
 	} else {
 		destroy_batch(sorter->spent);
-		sorter->spent = unshelve(&sorter->open);
+		sorter->spent = dequeue(&sorter->open);
 	}
 	return entry->key.position;
 }
@@ -290,7 +290,7 @@ static int park_open_batches(struct rs_sorter *sorter, struct ringspool_error *e
 
 static int open_first_waiting(struct rs_sorter *sorter, struct ringspool_error *error)
 {
-	struct batch *batch = unshelve(&sorter->waiting);
+	struct batch *batch = dequeue(&sorter->waiting);
 	int result = is_full(&sorter->open) ? park_open_batches(sorter, error) : 0;
 
 	if (!result && batch->place == IN_SPILL)
@@ -298,7 +298,7 @@ static int open_first_waiting(struct rs_sorter *sorter, struct ringspool_error *
 	if (!result && batch->place == IN_STREAM)
 		result = load_from_stream(sorter, batch, error);
 	if (!result)
-		return shelve(&sorter->open, batch, error);
+		return enqueue(&sorter->open, batch, error);
 	destroy_batch(batch);
 	return result;
 }

@@ -16,10 +16,10 @@ struct rs_time_index {
 
 /* NULL when out of memory. Release it with free(). */
 struct rs_time_index *rs_time_index_create(void);
-void rs_time_index_note(struct rs_time_index *floors, uint64_t position, uint64_t time);
+void rs_time_index_note(struct rs_time_index *index, uint64_t position, uint64_t time);
 /* Call it once, after the last record has been noted. */
-void rs_time_index_complete(struct rs_time_index *floors);
+void rs_time_index_complete(struct rs_time_index *index);
 /* UINT64_MAX if no record is left. */
-uint64_t rs_time_index_at(const struct rs_time_index *floors, uint64_t position);
+uint64_t rs_time_index_at(const struct rs_time_index *index, uint64_t position);
 
 #endif

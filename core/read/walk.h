@@ -1,5 +1,5 @@
 /*
- * One trip through a stream, in file order. It finds where records begin and end, expands those
+ * One pass through a stream, in file order. It finds where records begin and end, expands those
  * that are compressed, and stops with a warning at the first damage.
  */
 #ifndef RS_READ_WALK_H

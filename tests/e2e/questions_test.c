@@ -39,7 +39,7 @@ Test(questions, waits_are_weighed_by_their_time)
 Test(questions, waits_need_a_recording_that_has_them)
 {
 	sh_ok(RECORD "-- spin 20");
-	assert_contains(sh("ringspool report --off-cpu").err, "record --off-cpu");
+	assert_contains(sh("ringspool report --off-cpu").err, "with --off-cpu");
 }
 
 Test(questions, diff_matches_rebuilds_by_name_and_marks_noise)

@@ -161,7 +161,7 @@ static void describe(struct rs_reader *reader, uint64_t record_count)
 {
 	static const char *const times[] = { "10%/2,50%-100%", "last:1s", "23:59,00:01:30.5" };
 	const struct rs_header *header = rs_reader_header(reader);
-	struct rs_stats *tally;
+	struct rs_stats *stats;
 	struct rs_slice slice;
 	uint64_t hash = 0;
 
@@ -169,9 +169,9 @@ static void describe(struct rs_reader *reader, uint64_t record_count)
 	for (size_t bit = 0; bit < RS_FEATURE_BITS; bit++)
 		rs_feature_is_damaged(header, bit);
 	rs_slice_init(&slice, reader, NULL, times[record_count % RS_COUNT(times)], NULL);
-	CHECK(!rs_stats_create(reader, &tally, NULL));
-	json_object_put(stats_json(folder, reader, tally));
-	rs_stats_destroy(tally);
+	CHECK(!rs_stats_create(reader, &stats, NULL));
+	json_object_put(stats_json(folder, reader, stats));
+	rs_stats_destroy(stats);
 }
 
 /* Gives 1 if the recording does not open. */

@@ -3,10 +3,8 @@
 import os
 import shlex
 import statistics
-import time
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 
 from .results import Figures
 from .rig import CPUS, GB, MIB, ROOT, Failure, Recorder, Recording, Rig, Unavailable, Words
@@ -20,21 +18,6 @@ def data_bytes(recording: Recording) -> int:
     """Leaves out binaries that were kept for their symbols."""
     files = files_of(recording.path)
     return sum(file.stat().st_size for file in files if recording.path in (file, file.parent))
-
-
-def plain_writes(folder: Path, size: int) -> Figures:
-    """The least that it costs to pass bytes through the page cache and leave none there."""
-    block = bytes(2 * MIB)
-    warm_page_cache(folder, size)
-    with open(folder / "plain", "wb", buffering=0) as file:
-        os.unlink(file.name)
-        started = time.process_time()
-        os.posix_fallocate(file.fileno(), 0, size)
-        for _ in range(size // len(block)):
-            file.write(block)
-        os.fsync(file.fileno())
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        return {"cpu_seconds_per_gb": (time.process_time() - started) / (size / GB)}
 
 
 @dataclass
@@ -80,8 +63,12 @@ class Burst:
         return self.load.command(self.events, self.rate)
 
     @property
+    def samples(self) -> int:
+        return self.events * CPUS
+
+    @property
     def size(self) -> int:
-        return round(self.events * CPUS * self.load.sample_size)
+        return round(self.samples * self.load.sample_size)
 
     @cached_property
     def unrecorded_seconds(self) -> float:
@@ -92,9 +79,9 @@ class Burst:
     def figures(self, recording: Recording) -> Figures:
         """Of a finished recording. The page cache comes first, since counting reads the files."""
         cached = page_cache_bytes(recording.path)
-        made, (kept, _) = self.events * CPUS, count_samples(recording.path)
+        made, (kept, _) = self.samples, count_samples(recording.path)
         # perf record 6.1 now and then gives a few samples twice. We may not.
-        if not kept or (kept > made and "perf" not in recording.command):
+        if not kept or (kept > made and "--no-bpf-event" not in recording.command):
             raise Failure(f"perf finds {kept} of {made} samples from {recording.command}")
         return {
             "lost_percent": 100 * max(0, made - kept) / made,
@@ -120,7 +107,7 @@ class Compilation:
     @cached_property
     def command(self) -> list[str]:
         build = self.rig.scratch / "objects"
-        sources = sorted(ROOT.glob("core/*/*.c"))[: max(2, round(16 * CPUS * self.rig.scale))]
+        sources = sorted(ROOT.glob("core/*/*.c"))[: max(2, round(8 * CPUS * self.rig.scale))]
         objects = [build / "obj" / source.relative_to(ROOT).with_suffix(".o") for source in sources]
         make = ["make", "-sB", f"-j{CPUS}", "-C", ROOT, f"BUILD={build}", *objects]
         timed = f"TIMEFORMAT=%R; {{ time MAKEFLAGS= {shlex.join(map(str, make))}; }} 2>&1"
@@ -134,7 +121,7 @@ class Compilation:
     def measure(self, recorder: Recorder, stack: int) -> Figures:
         unrecorded = self.unrecorded_seconds
         event = ["-e", "cpu-clock", "-F", "4000", "--call-graph", f"dwarf,{stack}"]
-        warm_page_cache(self.rig.scratch, round(256 * MIB * self.rig.scale))
+        warm_page_cache(self.rig.scratch, round(64 * MIB * self.rig.scale))
         with self.rig.record(recorder, event, self.command) as recording:
             recording.finish()
             kept, lost = count_samples(recording.path)

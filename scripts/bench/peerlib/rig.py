@@ -99,6 +99,11 @@ def perf(*options: str) -> Recorder:
     return Recorder("perf record", ["perf", "record", "-B", "-N", "--no-bpf-event"]).plus(*options)
 
 
+def newest_perf(*options: str) -> Recorder:
+    command = [ROOT / "scripts/newest-perf", *perf().command[1:]]
+    return Recorder("newest-perf record", command).plus(*options)
+
+
 class Recording:
     """A recorder's process, alone in its folder and its process group."""
 

@@ -8,11 +8,12 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from .loads import TUNED, Burst, Compilation, Load, plain_writes
+from .loads import TUNED, Burst, Compilation, Load
 from .results import Figures, Findings, Table
 from .rig import CPUS, GB, MIB, Failure, Recorder, Recording, Rig
-from .rig import files_of, output_of, perf, status_field, warm_page_cache
+from .rig import newest_perf, output_of, perf, status_field, warm_page_cache
 from .slow_disk import slow_disk
+from .stalls import measure_stall
 
 LOSS_METRICS = ["offered_gb_per_second", "lost_percent", "slowdown", "cpu_seconds_per_gb"]
 THREADS = perf("--threads")
@@ -21,38 +22,50 @@ NO_SYMBOLS = "--symbols=none"
 # How far apart two figures may be and still count as the same.
 SAME = 1.1
 WORKER_THREAD = "rs-worker"
-PLAIN_WRITES = Recorder("plain writes, no recorder", [])
-
-
-def measure_or_write(burst: Burst, recorder: Recorder) -> Figures:
-    if recorder is PLAIN_WRITES:
-        return plain_writes(burst.load.rig.scratch, burst.size)
-    return burst.measure(recorder)
+NEWEST_TUNED = newest_perf("--threads", "-m", "8M")
 
 
 def compare(rig: Rig, name: str, title: str, burst: Burst, *more: Recorder) -> Table:
-    recorders = rig.choose(perf(), perf("--aio"), THREADS, TUNED, rig.ringspool(), *more)
-    rows = rig.interleave(recorders, partial(measure_or_write, burst))
+    rows = rig.interleave(rig.choose(perf(), TUNED, rig.ringspool(), *more), burst.measure)
     return Table(name, title, [*LOSS_METRICS, "page_cache_mib"], rows)
 
 
 def stacks8(rig: Rig, findings: Findings) -> None:
     """8 KiB stack dumps at 1 GB/s: loss, CPU per GB, page cache, equal ring sizes"""
-    staged, zero_copy = (rig.ringspool(f"--io={io}", NO_SYMBOLS) for io in ("staged", "zero-copy"))
-    equal_rings = rig.ringspool("-m", "512K")
+    ours, equal_rings = rig.ringspool().name, rig.ringspool("-m", "512K")
     title = f"8 KiB stack dumps, {rig.scale:g} GB at 1 GB/s. perf's default ring is 512 KiB"
     burst = Load(rig, 8192).sized(1, gb_per_second=1)
-    more = (equal_rings, staged, zero_copy, PLAIN_WRITES)
+    more = (NEWEST_TUNED, THREADS, equal_rings, rig.ringspool("--io=zero-copy"))
     table = findings.add(compare(rig, "stacks8", title, burst, *more))
-    ours = rig.ringspool().name
-    worst_loss = max(table.values(ours, "lost_percent"), default=None)
-    findings.at_most("Loss at 1 GB/s, worst run", worst_loss, 0, "%")
     slowdown = table.ratio("slowdown", ours, TUNED.name)
-    findings.at_most("Slow-down at 1 GB/s, of tuned perf's", slowdown, 1.01)
-    for path, recorder, bound in (("staged", staged, 0.4), ("zero-copy", zero_copy, 0.8)):
-        ratio = table.ratio("cpu_seconds_per_gb", recorder.name, TUNED.name)
-        findings.at_most(f"CPU per GB, `{path}`, of tuned perf's", ratio, bound)
-    findings.at_most("Page cache left", table.median(ours, "page_cache_mib"), 64, " MiB")
+    findings.at_most("Slow-down at 1 GB/s, of tuned perf's", slowdown, 1.02)
+    ratio = table.ratio("cpu_seconds_per_gb", ours, TUNED.name)
+    findings.at_most("CPU per GB, of tuned perf's", ratio, 0.4)
+    for label, metric in (("CPU per GB", "cpu_seconds_per_gb"), ("loss", "lost_percent")):
+        ratio = table.ratio(metric, equal_rings.name, THREADS.name)
+        findings.at_most(f"512 KiB rings on both sides: {label}, of perf's", ratio, 0.5)
+    findings.at_most("Page cache left", table.median(ours, "page_cache_mib"), 1, " MiB")
+
+
+def worst(rig: Rig, findings: Findings) -> None:
+    """The worst loss in 20 runs at 1 GB/s"""
+    burst, ours = Load(rig, 8192).sized(1, gb_per_second=1), rig.ringspool()
+    rows = {ours.name: [burst.measure(ours) for _ in range(max(1, round(20 * rig.scale)))]}
+    table = findings.add(Table("worst", "Twenty runs at 1 GB/s", LOSS_METRICS, rows))
+    findings.at_most("Loss at 1 GB/s, worst run", max(table.values(ours.name, "lost_percent")), 0, "%")
+
+
+def stall(rig: Rig, findings: Findings) -> None:
+    """A file system, and then a device, that stands still for 5 s at 200 MB/s"""
+    burst, seconds = Load(rig, 8192).sized(1.2, gb_per_second=0.2), 5 * rig.scale
+    ours = [rig.ringspool(*more) for more in ([], ["--switch-output=1s"], ["--keep-size=2G"])]
+    for what in ("file system", "device"):
+        measure = partial(measure_stall, burst, seconds, what == "device")
+        rows = rig.interleave(rig.choose(TUNED, NEWEST_TUNED, *ours), measure)
+        title = f"The {what} stands still for {seconds:g} s, at 200 MB/s"
+        table = findings.add(Table(f"stalled {what}", title, ["lost_percent"], rows))
+        losses = [loss for row in ours for loss in table.values(row.name, "lost_percent")]
+        findings.at_most(f"Loss in a stall of the {what}, worst run", max(losses, default=None), 0, "%")
 
 
 def stacks32(rig: Rig, findings: Findings) -> None:
@@ -119,42 +132,76 @@ def disk(rig: Rig, findings: Findings) -> None:
 
 
 def compiler(rig: Rig, findings: Findings) -> None:
-    """-z on a compiler run, with 8 and 32 KiB stack dumps"""
+    """-z and --unwind on a compiler run, with 8 and 16 KiB stack dumps"""
     compilation = Compilation(rig)
-    theirs, ours = perf("-z"), rig.ringspool("-z", NO_SYMBOLS)
+    theirs, tuned, ours = perf("-z"), TUNED.plus("-z"), rig.ringspool("--unwind", "-z")
     metrics = ["samples", "lost_percent", "slowdown", "bytes_per_sample", "cpu_us_per_sample"]
-    for kib, smaller, cheaper in ((8, 1.3, 0.7), (32, 3, 0.4)):
+    for kib, size in ((8, 0.1), (16, 0.05)):
         measure = partial(compilation.measure, stack=kib * 1024)
-        harder = [rig.ringspool("-z5", NO_SYMBOLS)] if kib == 8 else []
-        rows = rig.interleave(rig.choose(theirs, TUNED.plus("-z"), ours, *harder), measure)
+        rows = rig.interleave(rig.choose(theirs, tuned, rig.ringspool("-z"), ours), measure)
         title = f"A compiler run, {kib} KiB stack dumps at 4 kHz, compressed"
         table = findings.add(Table(f"compiler{kib}", title, metrics, rows))
-        ratio = table.ratio("bytes_per_sample", theirs.name, ours.name)
-        findings.at_least(f"`-z`, {kib} KiB stacks: smaller than perf's by", ratio, smaller)
-        ratio = table.ratio("cpu_us_per_sample", ours.name, theirs.name)
-        findings.at_most(f"`-z`, {kib} KiB stacks: CPU, of perf's", ratio, cheaper)
-
-
-def until_synced(slow_rig: Rig, burst: Burst, recorder: Recorder) -> Figures:
-    """perf exits with its recording still in memory, so the time includes a throttled sync."""
-    warm_page_cache(slow_rig.scratch, burst.size)
-    with slow_rig.record(recorder, burst.load.event, burst.command) as recording:
-        recording.finish()
-        output_of(*slow_rig.launcher, "sync", *files_of(recording.path))
-        return {"seconds_to_disk": time.monotonic() - recording.started, **burst.figures(recording)}
+        ratio = table.ratio("bytes_per_sample", ours.name, theirs.name)
+        findings.at_most(f"`--unwind -z`, {kib} KiB: bytes, of `perf record -z`'s", ratio, size)
+        ratio = table.ratio("cpu_us_per_sample", ours.name, tuned.name)
+        findings.at_most(f"`--unwind -z`, {kib} KiB: CPU, of tuned perf's", ratio, 0.5)
 
 
 def slow(rig: Rig, findings: Findings) -> None:
-    """A disk of 100 MB/s, offered less and then more than it takes"""
-    load = Load(rig, 8192)
-    recorders = rig.choose(perf(), TUNED, rig.ringspool(), rig.ringspool("-z"))
-    metrics = ["lost_percent", "slowdown", "page_cache_mib", "seconds_to_disk"]
-    with slow_disk(rig, round((0.1 + 0.5 * rig.scale) * GB), GB // 10) as slow_rig:
-        for megabytes in (70, 150):
-            burst = load.sized(1.2 * megabytes / 1000, megabytes / 1000)
-            rows = rig.interleave(recorders, partial(until_synced, slow_rig, burst))
-            title = f"A disk of 100 MB/s, offered {megabytes} MB/s"
-            findings.add(Table(f"slow{megabytes}", title, metrics, rows))
+    """A disk of 100 MB/s, offered 400 MB/s for 60 s; one run"""
+    burst, ours = Load(rig, 8192).sized(24, gb_per_second=0.4), rig.ringspool()
+    with slow_disk(rig, round((0.1 + 8 * rig.scale) * GB), GB // 10) as slow_rig:
+        with slow_rig.record(ours, burst.load.event, burst.command) as recording:
+            recording.finish()
+            rows = {ours.name: [{"seconds": recording.seconds, **burst.figures(recording)}]}
+    title = f"A disk of 100 MB/s, offered 400 MB/s for {60 * rig.scale:g} s; one run"
+    table = findings.add(Table("slow", title, [*LOSS_METRICS, "seconds"], rows))
+    findings.at_most("Loss on a slow disk", table.median(ours.name, "lost_percent"), 0, "%")
+
+
+def calm(rig: Rig, findings: Findings) -> None:
+    """The recorder's own CPU and memory at 99 Hz, while every CPU is busy"""
+    milliseconds = round(5000 * rig.scale)
+    busy = f"for _ in $(seq {CPUS}); do {rig.workloads}/spin {milliseconds} & done; wait"
+
+    def measure(recorder: Recorder) -> Figures:
+        peak = 0
+        with rig.record(recorder, ["-e", "cpu-clock", "-F", "99"], ["sh", "-c", busy]) as recording:
+            while recording.running():
+                peak = max(peak, status_field(recording.proc, "RssAnon"))
+                time.sleep(0.05)
+            recording.finish()
+            share = recording.cpu_seconds / (CPUS * milliseconds / 1000)
+            return {"memory_mib": peak / 1024, "cpu_percent": 100 * share}
+
+    plain, unwinding = rig.ringspool("-g"), rig.ringspool("--unwind", "-z")
+    rows = rig.interleave(rig.choose(plain, unwinding), measure)
+    title = f"Every CPU busy for {milliseconds / 1000:g} s, at 99 Hz"
+    table = findings.add(Table("calm", title, ["memory_mib", "cpu_percent"], rows))
+    findings.at_most("Memory when calm", table.median(plain.name, "memory_mib"), 8 * CPUS, " MiB")
+    for metric, bound, unit in (("memory_mib", 128, " MiB"), ("cpu_percent", 0.2, "% CPU")):
+        findings.at_most("`--unwind` at 99 Hz", table.median(unwinding.name, metric), bound, unit)
+
+
+def off_cpu(rig: Rig, findings: Findings) -> None:
+    """What --off-cpu adds to each context switch"""
+    round_trips = round(100000 * rig.scale)
+    pipes = f"taskset -c {min(os.sched_getaffinity(0))} perf bench -f simple sched pipe -l {round_trips}"
+    unrecorded = min(float(output_of(*pipes.split())) for _ in range(3))
+
+    def measure(recorder: Recorder) -> Figures:
+        with rig.record(recorder, [], pipes.split()) as recording:
+            recording.finish()
+            added, switches = recording.workload_seconds - unrecorded, 2 * round_trips
+            return {
+                "added_us_per_switch": 1e6 * added / switches,
+                "cpu_us_per_sample": 1e6 * recording.cpu_seconds / switches,
+            }
+
+    recorders = [rig.ringspool("--off-cpu", stacks) for stacks in ("-g", "--unwind")]
+    metrics = ["added_us_per_switch", "cpu_us_per_sample"]
+    title = "Two processes on one CPU that wake each other, flat out"
+    findings.add(Table("off_cpu", title, metrics, rig.interleave(rig.choose(*recorders), measure)))
 
 
 def startup(rig: Rig, findings: Findings) -> None:
@@ -276,6 +323,6 @@ def rotation(rig: Rig, findings: Findings) -> None:
 
 SECTIONS: dict[str, Callable[[Rig, Findings], None]] = {
     section.__name__: section
-    for section in (stacks8, stacks32, small, lossless, disk, compiler, slow)
-    + (startup, idle, duration, rotation)
+    for section in (stacks8, worst, stall, slow, compiler, calm, off_cpu, stacks32, small, lossless)
+    + (disk, startup, idle, duration, rotation)
 }

@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from .rig import Failure, Rig, Unavailable, output_of
+from .rig import Failure, Rig, Unavailable
+from .stalls import file_system_in
 
 CGROUPS = Path("/sys/fs/cgroup")
 
@@ -26,14 +27,9 @@ def slow_disk(rig: Rig, size: int, bytes_per_second: int) -> Iterator[Rig]:
     """Gives a rig that records to the slow disk. The caller is in a private mount namespace."""
     if os.geteuid():
         raise Unavailable("it needs root, for a loop device and a cgroup")
-    image, disk = rig.scratch / "slow.img", rig.scratch / "slow"
     with contextlib.ExitStack() as cleanup:
         try:
-            disk.mkdir(exist_ok=True)
-            cleanup.callback(image.unlink, missing_ok=True)
-            output_of("mkfs.ext4", "-q", "-b4096", "-Elazy_itable_init=0", image, f"{size >> 10}k")
-            output_of("mount", "-o", "loop", image, disk)
-            cleanup.callback(output_of, "umount", disk)
+            disk = cleanup.enter_context(file_system_in(rig.scratch, size))
             number = disk.stat().st_dev
             device = f"{os.major(number)}:{os.minor(number)}"
             parent, setting, limit = throttling(device, bytes_per_second)
