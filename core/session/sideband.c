@@ -63,7 +63,22 @@ static bool samples_kernel(const struct rs_capture *capture)
 	return false;
 }
 
-static int synthesize(struct rs_capture *capture, struct rs_buffer *out)
+/*
+ * A viewer shows a thread for each pid that has a record, so the vdso's goes under a recorded one.
+ * Later segments and snapshots need it too, and only our own pid lasts that long.
+ */
+static pid_t owner_of_vdso(const struct rs_capture *capture, bool rotates)
+{
+	const struct rs_record_config *config = capture->config;
+
+	if (capture->scope.cpu_wide || config->sampling.overwrite || rotates)
+		return getpid();
+	if (capture->scope.attached)
+		return config->target.pid_count ? config->target.pids[0] : getpid();
+	return capture->workload->pid;
+}
+
+static int synthesize(struct rs_capture *capture, bool rotates, struct rs_buffer *out)
 {
 	struct rs_synth synth = { .attr = &capture->dummy->attr,
 				  .id = capture->dummy->ids[0],
@@ -72,7 +87,8 @@ static int synthesize(struct rs_capture *capture, struct rs_buffer *out)
 				  .out = out };
 	int result = samples_kernel(capture) ? rs_synth_kernel(&synth) : 0;
 
-	if (result || (result = rs_synth_vdso(&synth)) || (result = rs_synth_cgroups(&synth)))
+	if (result || (result = rs_synth_vdso(&synth, owner_of_vdso(capture, rotates))) ||
+	    (result = rs_synth_cgroups(&synth)))
 		return result;
 	if (capture->scope.cpu_wide)
 		return rs_synth_all_processes(&synth);
@@ -152,7 +168,8 @@ int rs_sideband_start(struct rs_sideband *sideband, struct ringspool_error *erro
 	if (!capture->scope.enable_on_exec &&
 	    (result = capture->source->ops->track(capture->source, true)))
 		return rs_fail(error, result, "cannot enable the tracking of tasks: %m.");
-	if (synthesize(capture, &records) || remember(sideband, records.data, records.size))
+	if (synthesize(capture, sideband->output->rotates, &records) ||
+	    remember(sideband, records.data, records.size))
 		return rs_out_of_memory(error);
 	if (capture->pool.setup.staging.unwinder)
 		rs_live_unwinder_add(capture->pool.setup.staging.unwinder, records.data,

@@ -109,13 +109,12 @@ int rs_synth_kernel(const struct rs_synth *synth)
  * The kernel gives the vdso no build id, and perf needs one to look in --buildid-dir. All processes
  * share one vdso in perf, so one mapping that has the id is enough.
  */
-int rs_synth_vdso(const struct rs_synth *synth)
+int rs_synth_vdso(const struct rs_synth *synth, pid_t pid)
 {
-	const pid_t self = getpid();
-	const struct rs_sample_id where = rs_synth_where(synth, self, self);
+	const struct rs_sample_id where = rs_synth_where(synth, pid, pid);
 	struct rs_mmap_record mapping = { .misc = PERF_RECORD_MISC_USER,
-					  .pid = self,
-					  .tid = self,
+					  .pid = pid,
+					  .tid = pid,
 					  .prot = PROT_READ | PROT_EXEC,
 					  .flags = MAP_PRIVATE,
 					  .path = RS_VDSO_PATH };

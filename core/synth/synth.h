@@ -37,7 +37,8 @@ static inline struct rs_sample_id rs_synth_where(const struct rs_synth *synth, p
 int rs_synth_kernel(const struct rs_synth *synth);
 int rs_synth_bpf(const struct rs_synth *synth);     /* part of the kernel's; needs CAP_SYS_ADMIN */
 int rs_synth_cgroups(const struct rs_synth *synth); /* nothing unless the attr asks for them */
-int rs_synth_vdso(const struct rs_synth *synth);    /* our own mapping of it, with its build id */
+/* Our own mapping of the vdso, with its build id, as a mapping of the process `pid`. */
+int rs_synth_vdso(const struct rs_synth *synth, pid_t pid);
 int rs_synth_process(struct rs_synth *synth, pid_t pid);
 int rs_synth_all_processes(struct rs_synth *synth);
 

@@ -52,6 +52,23 @@ Test(stats, recordings_of_the_first_release_open_whole)
 	assert_contains(sh_ok("ringspool stats -i " V1 "/compressed/").out, "ratio 7.56");
 }
 
+Test(stats, recordings_of_format_version_2_open_whole)
+{
+	struct json_object *plain = sh_json("ringspool stats --json -i " V1 "/../v2/plain");
+	struct json_object *unwound = sh_json("ringspool stats --json -i " V1 "/../v2/unwound");
+
+	assert_number(plain, "/samples", 59);
+	assert_number(unwound, "/samples", 59);
+	assert_number(unwound, "/stacks/whole", 59);
+	cr_assert(json_bool_at(plain, "/finished") && json_bool_at(unwound, "/finished"));
+}
+
+Test(stats, merge_converts_format_version_1_for_perf_inject)
+{
+	sh_ok("ringspool merge -i " V1 "/plain -o one && perf inject -b -i one -o injected");
+	cr_assert_eq(sh_number("perf script -i injected -F comm | wc -l"), 60);
+}
+
 Test(stats, a_missing_or_stray_file_is_noticed)
 {
 	static const char *const names[] = { "data.0", "data.1", "data.meta" };
