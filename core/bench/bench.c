@@ -55,7 +55,7 @@ static int run_trial(struct bench_run *state, unsigned int step, double gb_per_s
 {
 	const struct rs_bench_config *config = state->config;
 	const struct rs_bench_setup *setup = &state->trial.setup;
-	const uint64_t steps = 1 + config->loss_steps;
+	const uint64_t steps = RS_BENCH_RUNS + config->loss_steps;
 
 	if (config->progress)
 		config->progress(config->context, (state->bench->row_count - 1) * steps + step,
@@ -92,7 +92,7 @@ static int find_lossless_rate(struct bench_run *state, struct rs_bench_row *row,
 		return 0;
 	for (unsigned int step = 1; step <= state->config->loss_steps; step++) {
 		struct rs_trial_result run;
-		const int result = run_trial(state, step, pace, &run, error);
+		const int result = run_trial(state, RS_BENCH_RUNS - 1 + step, pace, &run, error);
 
 		if (result)
 			return result;
@@ -109,6 +109,16 @@ static int find_lossless_rate(struct bench_run *state, struct rs_bench_row *row,
 	return 0;
 }
 
+static double synced_rate(const struct rs_trial_result *run)
+{
+	return per_nanosecond(run->counts.bytes_read, run->elapsed);
+}
+
+static int compare_rates(const void *left, const void *right)
+{
+	return (synced_rate(left) > synced_rate(right)) - (synced_rate(left) < synced_rate(right));
+}
+
 static int measure(struct bench_run *state, struct rs_bench_setup setup,
 		   struct ringspool_error *error)
 {
@@ -116,16 +126,24 @@ static int measure(struct bench_run *state, struct rs_bench_setup setup,
 	const struct rs_trial_result *run = &row->flat_out;
 
 	row->setup = state->trial.setup = setup;
-	const int result = run_trial(state, 0, 0, &row->flat_out, &row->refusal);
+	struct rs_trial_result runs[RS_BENCH_RUNS];
 
-	if (result && run->started) {
-		*error = row->refusal;
-		return result;
+	for (unsigned int i = 0; i < RS_BENCH_RUNS; i++) {
+		const int result = run_trial(state, i, 0, &runs[i], &row->refusal);
+
+		if (result && !i && !runs[i].started)
+			return 0;
+		if (result) {
+			*error = row->refusal;
+			return result;
+		}
 	}
-	if (result)
-		return 0;
+	qsort(runs, RS_BENCH_RUNS, sizeof(*runs), compare_rates);
 	row->measured = true;
-	row->gb_per_second = per_nanosecond(run->counts.bytes_read, run->elapsed);
+	row->flat_out = runs[RS_BENCH_RUNS / 2];
+	row->gb_per_second = synced_rate(run);
+	row->slowest_gb_per_second = synced_rate(&runs[0]);
+	row->fastest_gb_per_second = synced_rate(&runs[RS_BENCH_RUNS - 1]);
 	row->cpu_seconds_per_gb = (double)run->cpu / (double)run->counts.bytes_read;
 	row->lossless_gb_per_second = NAN;
 	return state->config->loss_steps ? find_lossless_rate(state, row, error) : 0;
@@ -304,6 +322,41 @@ static int prepare_trial(struct bench_run *state, struct ringspool_error *error)
 	return result ? rs_fail(error, result, "cannot read our CPU affinity: %m.") : 0;
 }
 
+struct cpu_ticks {
+	uint64_t all, idle;
+};
+
+/* The first line of /proc/stat has eight kinds of time, of which the fourth and fifth are idle. */
+static struct cpu_ticks read_cpu_ticks(void)
+{
+	RS_AUTO_BUFFER struct rs_buffer text = { 0 };
+	struct cpu_ticks ticks = { 0 };
+
+	if (rs_read_file(AT_FDCWD, "/proc/stat", &text) || text.size < sizeof("cpu"))
+		return ticks;
+	char *at = (char *)text.data + strlen("cpu");
+
+	for (int kind = 0; kind < 8; kind++) {
+		const uint64_t count = strtoull(at, &at, 10);
+
+		ticks.all += count;
+		ticks.idle += kind == 3 || kind == 4 ? count : 0;
+	}
+	return ticks;
+}
+
+static double measure_busy_share(void)
+{
+	const struct cpu_ticks before = read_cpu_ticks();
+
+	nanosleep(&(struct timespec){ .tv_nsec = 200 * RS_MILLISECOND }, NULL);
+	const struct cpu_ticks after = read_cpu_ticks();
+
+	return after.all > before.all
+		       ? 1 - (double)(after.idle - before.idle) / (double)(after.all - before.all)
+		       : 0;
+}
+
 int rs_bench_run(const struct rs_bench_config *config, struct rs_bench *bench,
 		 struct ringspool_error *error)
 {
@@ -323,6 +376,7 @@ int rs_bench_run(const struct rs_bench_config *config, struct rs_bench *bench,
 		return rs_fail(error, -errno,
 			       "cannot write in %s: %m. Name a folder on the disk to test.",
 			       config->directory);
+	bench->busy_share = measure_busy_share();
 	if (!(result = prepare_trial(&state, error)))
 		result = measure_all(&state, error);
 	const int removal = rs_remove_tree(AT_FDCWD, state.folder);

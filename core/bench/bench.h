@@ -7,6 +7,7 @@
 /* The most values of any one thing that is varied. */
 #define RS_BENCH_MOST_CHOICES 8
 #define RS_BENCH_LEAST_SPACE (16 * RS_MIB)
+#define RS_BENCH_RUNS 3 /* flat out, of each setup */
 
 struct rs_bench_config {
 	const char *directory;
@@ -34,9 +35,10 @@ struct rs_bench_config {
 struct rs_bench_row {
 	struct rs_bench_setup setup;
 	bool measured;
-	struct ringspool_error refusal; /* why it was not measured */
-	struct rs_trial_result flat_out;
-	double gb_per_second; /* with the final sync */
+	struct ringspool_error refusal;  /* why it was not measured */
+	struct rs_trial_result flat_out; /* the median run */
+	double gb_per_second;            /* with the final sync */
+	double slowest_gb_per_second, fastest_gb_per_second;
 	double cpu_seconds_per_gb;
 	double lossless_gb_per_second; /* 0 if every run lost samples; NAN if not looked for */
 };
@@ -45,6 +47,7 @@ struct rs_bench {
 	uint64_t space;
 	uint64_t ring_size;
 	size_t cpus;
+	double busy_share; /* of all CPUs, just before the first run */
 	struct rs_bench_row rows[4 * RS_BENCH_MOST_CHOICES];
 	size_t row_count;
 	const struct rs_bench_row *best;

@@ -268,8 +268,13 @@ static const struct rs_function *caller_at(struct rs_resolver *resolver,
 		return before;
 	const struct rs_function *exact = rs_resolver_function(resolver, task, mode, address);
 
-	return exact->name && is_trampoline(find_code(resolver, task->space, address)) ? exact
-										       : before;
+	if (!exact->name)
+		return before;
+	/* Go's stacks end in a made-up return to the second byte of this function. */
+	return is_trampoline(find_code(resolver, task->space, address)) ||
+			       rs_starts_with(exact->name, "runtime.goexit")
+		       ? exact
+		       : before;
 }
 
 static unsigned int mode_of(uint64_t context)

@@ -234,3 +234,19 @@ Test(bench, recommends_the_cheapest_of_the_fastest)
 	cr_assert_eq(rs_bench_choose(rows, 4), &rows[2]);
 	cr_assert_null(rs_bench_choose(&rows[3], 1));
 }
+
+Test(bench, it_gives_its_spread_and_says_when_the_runs_were_a_burst_on_a_busy_machine)
+{
+	struct json_object *result = sh_json(
+		"for _ in $(seq $(nproc)); do spin 400 & done; ringspool bench --json --space 16M "
+		"--duration 20ms --io staged --levels none --source synthetic --loss-steps 0 .; "
+		"wait");
+	const double median = json_object_get_double(json_at(result, "/results/0/gb_per_second"));
+
+	cr_assert_leq(json_object_get_double(json_at(result, "/results/0/slowest_gb_per_second")),
+		      median);
+	cr_assert_geq(json_object_get_double(json_at(result, "/results/0/fastest_gb_per_second")),
+		      median);
+	cr_assert_gt(json_object_get_double(json_at(result, "/busy_share")), 0.1);
+	cr_assert(json_bool_at(result, "/burst"));
+}

@@ -10,6 +10,10 @@
 
 #define HEADING "%-10s %-10s %7s  %-9s %7s %8s %8s"
 
+/* A shorter run may fit in a drive's cache, or in a volume's burst credit. */
+#define SUSTAINED_RUN (30 * RS_SECOND)
+#define BUSY_SHARE 0.1
+
 struct bench_text {
 	char text[512];
 };
@@ -90,11 +94,17 @@ static void print_row(const struct rs_bench_row *row)
 	if (!isnan(row->lossless_gb_per_second))
 		append(&lossless, "%s%.3f", limited_by_workload(row) ? ">=" : "",
 		       row->lossless_gb_per_second);
-	printf(" %7zu  %-9s %7.3f %8s %8.3f %8.2f %7.2f %7.2f\n", row->flat_out.workers,
+	printf(" %7zu  %-9s %7.3f %8s %8.3f %8.2f %7.2f %7.2f  %.3f-%.3f\n", row->flat_out.workers,
 	       level.text[0] ? level.text : "-", row->gb_per_second,
 	       lossless.text[0] ? lossless.text : "-", row->cpu_seconds_per_gb,
 	       latency(row, 50, RS_MILLISECOND), latency(row, 99, RS_MILLISECOND),
-	       latency(row, 100, RS_MILLISECOND));
+	       latency(row, 100, RS_MILLISECOND), row->slowest_gb_per_second,
+	       row->fastest_gb_per_second);
+}
+
+static bool is_burst(const struct rs_bench *bench)
+{
+	return bench->best->flat_out.elapsed < SUSTAINED_RUN;
 }
 
 void bench_print_table(const struct rs_bench_config *config, const struct rs_bench *bench)
@@ -104,13 +114,19 @@ void bench_print_table(const struct rs_bench_config *config, const struct rs_ben
 	       rs_format_size(bench->ring_size).text, rs_format_size(config->sample_size).text,
 	       rs_format_duration(config->duration).text, rs_format_size(bench->space).text);
 	printf(HEADING, "", "", "", "", "GB/s,", "GB/s,", "CPU s");
-	printf("%25s\n", "write latency, ms");
+	printf("%25s  GB/s in\n", "write latency, ms");
 	printf(HEADING, "source", "write path", "workers", "zstd", "synced", "no loss", "per GB");
-	printf(" %8s %7s %7s\n", "median", "99th", "worst");
+	printf(" %8s %7s %7s  %d runs\n", "median", "99th", "worst", RS_BENCH_RUNS);
 	for (size_t i = 0; i < bench->row_count; i++)
 		print_row(&bench->rows[i]);
-	fputs("\nEvery recording was read back and checked.\nRecommended: ringspool record ",
-	      stdout);
+	putchar('\n');
+	if (bench->busy_share > BUSY_SHARE)
+		printf("The machine was busy: other work had %.0f%% of its CPUs at the start.\n",
+		       100 * bench->busy_share);
+	if (is_burst(bench))
+		puts("These runs were only a burst. For what the disk sustains, raise --duration "
+		     "to 30s or more, and --space with it.");
+	fputs("Every recording was read back and checked.\nRecommended: ringspool record ", stdout);
 	terminal_put_text(stdout, recommended_options(config, bench).text);
 	putchar('\n');
 }
@@ -122,6 +138,8 @@ static void add_measurements(struct json_object *object, const struct rs_bench_r
 	json_add_count(object, "workers", run->workers);
 	json_add_bool(object, "direct", run->direct);
 	json_add_real(object, "gb_per_second", row->gb_per_second);
+	json_add_real(object, "slowest_gb_per_second", row->slowest_gb_per_second);
+	json_add_real(object, "fastest_gb_per_second", row->fastest_gb_per_second);
 	json_add_real(object, "lossless_gb_per_second", row->lossless_gb_per_second);
 	json_add_bool(object, "limited_by_workload", limited_by_workload(row));
 	json_add_real(object, "cpu_seconds_per_gb", row->cpu_seconds_per_gb);
@@ -162,6 +180,8 @@ void bench_print_json(const struct rs_bench_config *config, const struct rs_benc
 	json_add_count(object, "ring_size", bench->ring_size);
 	json_add_count(object, "sample_size", config->sample_size);
 	json_add_count(object, "space", bench->space);
+	json_add_real(object, "busy_share", bench->busy_share);
+	json_add_bool(object, "burst", is_burst(bench));
 	struct json_object *results = json_add_array(object, "results");
 
 	for (size_t i = 0; i < bench->row_count; i++)
