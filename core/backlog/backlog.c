@@ -4,7 +4,7 @@
 
 static bool hold(struct rs_backlog *backlog, uint64_t bytes, bool force)
 {
-	if ((backlog->held += bytes) <= backlog->limit || force)
+	if (atomic_fetch_add(&backlog->held, bytes) + bytes <= backlog->limit || force)
 		return true;
 	backlog->held -= bytes;
 	return false;
@@ -12,7 +12,7 @@ static bool hold(struct rs_backlog *backlog, uint64_t bytes, bool force)
 
 static void use(struct rs_backlog *backlog, uint64_t bytes)
 {
-	const uint64_t used = backlog->used += bytes;
+	const uint64_t used = atomic_fetch_add(&backlog->used, bytes) + bytes;
 	uint64_t peak = backlog->peak;
 
 	while (used > peak && !atomic_compare_exchange_weak(&backlog->peak, &peak, used))

@@ -101,9 +101,10 @@ struct rs_sink *rs_zero_copy_sink_create(struct rs_writer *writer)
 		.align = zero_copy_align,
 		.destroy = zero_copy_destroy,
 	};
-	struct rs_sink *sink = malloc(sizeof(struct zero_copy_sink));
+	struct zero_copy_sink *sink = malloc(sizeof(*sink));
 
-	if (sink)
-		*sink = (struct rs_sink){ .ops = &ops, .writer = writer, .borrows = true };
-	return sink;
+	if (!sink)
+		return NULL;
+	sink->base = (struct rs_sink){ .ops = &ops, .writer = writer, .borrows = true };
+	return &sink->base;
 }

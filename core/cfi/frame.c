@@ -13,7 +13,7 @@ struct rs_architecture {
 	uint8_t word_size;
 	uint8_t stack_pointer;
 	uint8_t frame_pointer;
-	int8_t link_register;
+	int link_register;
 	uint64_t code_mask; /* clears what pointer authentication adds to a return address */
 	const struct rs_architecture *narrow; /* of its 32-bit tasks, or NULL */
 };

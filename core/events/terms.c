@@ -267,7 +267,8 @@ static int set_event(const struct term_list *list, const char *name, const char 
 		return expand_alias(*list, alias, typed);
 	if (!is_generic || generic.type == PERF_TYPE_SOFTWARE)
 		return -ENOENT;
-	if (generic.type != PERF_TYPE_RAW && pmu->type != PERF_TYPE_RAW && !rs_pmu_is_hybrid(pmu))
+	if (generic.type != PERF_TYPE_RAW && pmu->type != PERF_TYPE_RAW && !rs_pmu_is_hybrid(pmu) &&
+	    !rs_starts_with(pmu->name, "armv"))
 		return -ENOENT;
 	list->event->attr.type = generic.type;
 	list->event->attr.config = generic.config;

@@ -50,7 +50,7 @@ static void list_names(struct rs_overloads *overloads, const struct rs_symbol_ta
 	for (size_t i = 0; overloads->names && i < table->count; i++)
 		if (rs_starts_with(table->symbols[i].name, "_Z"))
 			overloads->names[overloads->count++] = table->symbols[i].name;
-	if (overloads->count)
+	if (overloads->names)
 		qsort(overloads->names, overloads->count, sizeof(*overloads->names), compare_names);
 }
 

@@ -55,7 +55,7 @@ int rs_go_symbols_add(struct rs_bytes bytes, uint64_t text_address, struct rs_sy
 						  .size = (uint32_t)(end - start),
 						  .binding = RS_BINDING_GLOBAL };
 
-		if (!list.failed && !function.failed && *symbol.name && end > start)
+		if (!list.failed && !function.failed && symbol.name && *symbol.name && end > start)
 			result = rs_symbol_table_add(table, symbol);
 		start = end;
 	}

@@ -38,19 +38,11 @@ struct export_stack {
 	const struct rs_node *frames[RS_LABELS + RS_STACK_MOST]; /* innermost first */
 };
 
-static inline void export_stack_init(struct export_stack *stack, const struct rs_profile *profile,
-				     const struct rs_node *leaf)
-{
-	const struct rs_node *nodes = profile->counts.tree.items;
+typedef void export_stack_writer(struct exporter *exporter, const struct rs_profile *profile,
+				 const struct rs_node *leaf, const struct export_stack *stack);
 
-	stack->depth = 0;
-	for (const struct rs_node *node = leaf;; node = &nodes[node->key.parent]) {
-		stack->frames[stack->depth++] = node;
-		if (node->key.parent == RS_NO_PARENT)
-			break;
-	}
-	for (size_t i = 0; i < RS_LABELS; i++)
-		stack->labels[i] = stack->depth ? stack->frames[--stack->depth]->key.label : 0;
-}
+/* Has `write` put each stack of the tree into the exporter's sink, and drains that as it fills. */
+int export_write_stacks(struct exporter *exporter, const struct rs_profile *profile,
+			export_stack_writer *write);
 
 #endif

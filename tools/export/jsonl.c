@@ -88,21 +88,9 @@ static void put_row(struct exporter *exporter, const struct rs_profile *profile,
 			 leaf->self.samples, leaf->self.period);
 }
 
-static int put_tree(void *context, const struct rs_profile *profile)
+static int put_tree(void *exporter, const struct rs_profile *profile)
 {
-	struct exporter *exporter = context;
-	const struct rs_node *nodes = profile->counts.tree.items;
-	struct export_stack stack;
-	int result = 0;
-
-	for (size_t i = 0; !result && i < profile->counts.tree.count; i++) {
-		if (!nodes[i].self.samples)
-			continue;
-		export_stack_init(&stack, profile, &nodes[i]);
-		put_row(exporter, profile, &nodes[i], &stack);
-		result = sink_drain(&exporter->sink);
-	}
-	return result;
+	return export_write_stacks(exporter, profile, put_row);
 }
 
 static int put_loss(void *context, uint64_t samples, uint64_t time)

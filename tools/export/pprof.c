@@ -203,6 +203,8 @@ static void put_sample(struct exporter *exporter, const struct rs_profile *profi
 	for (size_t i = 0; i < stack->depth;) {
 		const struct rs_function *function = stack->frames[i]->key.function;
 
+		/* An export's tree is never pruned, so every frame has a function. */
+		rs_assert(function);
 		put_varint(&list, location_of(exporter, profile, function));
 		for (; function; function = function->inlined_into)
 			i++;
@@ -224,21 +226,9 @@ static void put_sample(struct exporter *exporter, const struct rs_profile *profi
 	put_message(&exporter->sink.pending, SAMPLE, &sample);
 }
 
-static int put_tree(void *context, const struct rs_profile *profile)
+static int put_tree(void *exporter, const struct rs_profile *profile)
 {
-	struct exporter *exporter = context;
-	const struct rs_node *nodes = profile->counts.tree.items;
-	struct export_stack stack;
-	int result = 0;
-
-	for (size_t i = 0; !result && i < profile->counts.tree.count; i++) {
-		if (!nodes[i].self.samples)
-			continue;
-		export_stack_init(&stack, profile, &nodes[i]);
-		put_sample(exporter, profile, &nodes[i], &stack);
-		result = sink_drain(&exporter->sink);
-	}
-	return result;
+	return export_write_stacks(exporter, profile, put_sample);
 }
 
 static void put_type(struct exporter *exporter, const char *name, const char *unit)

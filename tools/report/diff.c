@@ -107,8 +107,9 @@ static struct change *find_change(struct diff *diff, const struct rs_profile *pr
 			report_put_cell(&name, profile, &row->key, diff->table.keys[i]);
 	}
 	struct rs_map_entry *entry =
-		name.failed ? NULL
-			    : rs_map_insert(&diff->by_name, rs_hash_bytes(name.data, name.size));
+		name.failed || !name.data
+			? NULL
+			: rs_map_insert(&diff->by_name, rs_hash_bytes(name.data, name.size));
 
 	if (entry && !entry->number) {
 		if (rs_array_reserve(&diff->changes, &diff->capacity, diff->count + 1,

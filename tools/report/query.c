@@ -10,6 +10,7 @@ static int add_words(struct rs_buffer *words, const struct command_option *optio
 {
 	const size_t before = words->size;
 
+	rs_assert(text);
 	for (const char *end; *(text = rs_skip_spaces(text)); text = end + (*end == ',')) {
 		int depth = 0;
 
