@@ -89,8 +89,10 @@ static void complete_io(struct uring_engine *self, struct rs_io *io, int64_t res
 	while (*link != io)
 		link = &(*link)->next;
 	*link = io->next;
-	/* io_uring cancels a request when a limit on threads keeps it from starting an io-wq
-	 * thread. */
+	/*
+	 * io_uring cancels a request when a limit on threads keeps it from starting an io-wq
+	 * thread.
+	 */
 	io->done(io, result == -ECANCELED ? rs_io_perform(io) : result);
 }
 

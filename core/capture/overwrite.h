@@ -13,8 +13,10 @@ struct rs_overwrite {
 	struct rs_ring *forward;
 	int fd;
 	uint64_t saved; /* the head at the last snapshot */
-	/* No unsaved record is older than `low watermark`. The head stood at `lap_head` at
-	 * `lap_time`. */
+	/*
+	 * No unsaved record is older than `low_watermark`. The head stood at `lap_head` at
+	 * `lap_time`.
+	 */
 	uint64_t low_watermark, lap_head, lap_time;
 };
 

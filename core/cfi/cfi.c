@@ -348,8 +348,10 @@ static bool run_instruction(struct program *program, uint8_t opcode)
 	case DW_CFA_def_cfa_expression: {
 		const int32_t offset = program->row.cfa.offset;
 
-		/* Hand-written code may go back to a register, and expect the offset to be as it
-		 * was. */
+		/*
+		 * Hand-written code may go back to a register, and expect the offset to be as it
+		 * was.
+		 */
 		program->row.cfa = take_expression(code, RS_RULE_IS_EXPRESSION);
 		program->row.cfa.offset = offset;
 		return true;

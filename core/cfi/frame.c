@@ -168,8 +168,10 @@ enum rs_step rs_frame_step(struct rs_frame *frame, const struct rs_unwind_rules 
 
 		if (step != RS_STEP_DONE && rule->target == rules->return_register)
 			return step;
-		/* An epilogue may have popped a slot that still has a rule. The register is then
-		 * restored. */
+		/*
+		 * An epilogue may have popped a slot that still has a rule. The register is then
+		 * restored.
+		 */
 		if (step == RS_STEP_DONE ||
 		    (step == RS_STEP_FAILED && rule->kind != RS_RULE_UNDEFINED &&
 		     rs_frame_get(frame, rule->target, &values[i])))
@@ -197,7 +199,8 @@ enum rs_step rs_frame_step_by_pointer(struct rs_frame *frame)
 		return RS_STEP_FAILED;
 	if (!pointer)
 		return RS_STEP_OUTERMOST;
-	/* Code without frame pointers has any value in that register, so a far one proves nothing.
+	/*
+	 * Code without frame pointers has any value in that register, so a far one proves nothing.
 	 */
 	if (!rs_frame_load(frame, pointer, &saved_pointer) ||
 	    !rs_frame_load(frame, pointer + frame->word_size, &return_address))

@@ -108,7 +108,8 @@ static int set_call_graph(struct rs_event *event, const struct rs_sampling *samp
 		event->tracepoint && !strcmp(event->tracepoint, "ftrace:function");
 	struct perf_event_attr *attr = &event->attr;
 
-	/* ftrace:function fires inside page faults, so the kernel refuses it with user call chains.
+	/*
+	 * ftrace:function fires inside page faults, so the kernel refuses it with user call chains.
 	 */
 	attr->exclude_callchain_user = traces_functions;
 	if (graph.mode == RS_CALL_GRAPH_NONE)
@@ -250,7 +251,8 @@ static void move_top_down_rates(struct rs_events *events)
 /* Waits are measured in time, so the time on the CPU that goes with them comes from a clock. */
 static int add_off_cpu(struct rs_events *events, bool with_clock, struct ringspool_error *error)
 {
-	/* A context switch occurs in the kernel, so there would be no samples without that level.
+	/*
+	 * A context switch occurs in the kernel, so there would be no samples without that level.
 	 */
 	return (with_clock ? rs_events_parse(events, "cpu-clock", false, error) : 0)
 		       ?: rs_events_parse(events,

@@ -16,8 +16,10 @@ bool rs_pmu_find(const char *name, struct rs_pmu *pmu)
 	const int64_t type = rs_read_number(-1, DEVICES "/%s/type", name);
 	char numbered[NAME_MAX + 1];
 
-	/* As in perf, the number can be left out of a name such as armv8_pmuv3_0, if it is the only
-	 * one. */
+	/*
+	 * As in perf, the number can be left out of a name such as armv8_pmuv3_0, if it is the only
+	 * one.
+	 */
 	if (type < 0 && rs_read_number(-1, DEVICES "/%s_0/type", name) >= 0 &&
 	    rs_read_number(-1, DEVICES "/%s_1/type", name) < 0) {
 		snprintf(numbered, sizeof(numbered), "%s_0", name);

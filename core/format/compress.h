@@ -24,7 +24,8 @@ void rs_compressor_destroy(struct rs_compressor *compressor);
 ssize_t rs_compress_record(struct rs_compressor *compressor, const void *input, size_t size,
 			   bool end_frame, void *to);
 
-/* Appends any number of whole `records` to `out`, as compressed ones. Gives 0 or a negative errno.
+/*
+ * Appends any number of whole `records` to `out`, as compressed ones. Gives 0 or a negative errno.
  */
 int rs_compress_records(struct rs_compressor *compressor, const void *records, size_t size,
 			bool end_frame, struct rs_buffer *out);

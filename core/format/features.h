@@ -127,7 +127,8 @@ void rs_feature_set_cpu_topology(struct rs_header *header, const struct rs_cpu_t
 /* Whether a section of one of the kinds above is present, but does not decode. */
 bool rs_feature_is_damaged(const struct rs_header *header, enum rs_feature feature);
 
-/* EVENT_DESC is not stored in memory. It is encoded from the events, and decoded into their names.
+/*
+ * EVENT_DESC is not stored in memory. It is encoded from the events, and decoded into their names.
  */
 void rs_event_descriptions_put(struct rs_buffer *out, const struct rs_header *header);
 int rs_event_descriptions_apply(struct rs_header *header, const void *section, size_t size);

@@ -53,7 +53,8 @@ struct rs_metadata {
 
 /* Sets the magic, and the current version unless `metadata` has one. */
 void rs_metadata_set(struct rs_header *header, const struct rs_metadata *metadata);
-/* Appends the record. In a pipe a later one replaces it, so a stream can say that it is finished.
+/*
+ * Appends the record. In a pipe a later one replaces it, so a stream can say that it is finished.
  */
 void rs_metadata_put_record(struct rs_buffer *out, const struct rs_metadata *metadata);
 /* False if the recording is not ours. */

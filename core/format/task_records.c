@@ -279,7 +279,8 @@ bool rs_maps_jit_code(const struct rs_mmap_record *mapping)
 	for (size_t i = 0; i < RS_COUNT(anonymous); i++)
 		if (rs_starts_with(mapping->path, anonymous[i]))
 			return true;
-	/* .NET maps one memfd twice, to write its code and to run it. A program in one is private.
+	/*
+	 * .NET maps one memfd twice, to write its code and to run it. A program in one is private.
 	 */
 	return rs_starts_with(mapping->path, "/memfd:") && mapping->flags & MAP_SHARED &&
 	       !mapping->build_id.size;

@@ -26,8 +26,10 @@ static inline bool rs_output_has_window(const struct rs_output_config *config)
 	return config->keep_size || config->keep_time;
 }
 
-/* The time between switches, or 0. --keep-time keeps at most one segment more than it was asked
- * for. */
+/*
+ * The time between switches, or 0. --keep-time keeps at most one segment more than it was asked
+ * for.
+ */
 static inline uint64_t rs_output_switch_period(const struct rs_output_config *config)
 {
 	const uint64_t for_window =

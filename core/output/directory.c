@@ -265,7 +265,8 @@ static int finish_segment(void *context)
 	if (self->base.store && !self->base.rotates && job->data_bytes < SMALL_RECORDING &&
 	    self->base.setup.symbols == RS_SYMBOLS_AUTO)
 		rs_symbol_store_trim_kallsyms(self->base.store, job->segment->directory);
-	/* The symbol store's build ids, and even the loss totals, may need more room than there is.
+	/*
+	 * The symbol store's build ids, and even the loss totals, may need more room than there is.
 	 */
 	if (!self->base.store || write_final_header(job, true, true))
 		result = write_final_header(job, false, true)

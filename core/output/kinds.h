@@ -19,7 +19,8 @@ enum rs_stream_kind {
 int rs_stream_output_create(const struct rs_output *base, enum rs_stream_kind kind,
 			    struct rs_output **output, struct ringspool_error *error);
 
-/* Zeroed memory for a kind's own struct, which starts with a copy of `base`. NULL if there is none.
+/*
+ * Zeroed memory for a kind's own struct, which starts with a copy of `base`. NULL if there is none.
  */
 void *rs_output_allocate(const struct rs_output *base, const struct rs_output_ops *ops,
 			 size_t size);

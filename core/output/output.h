@@ -52,8 +52,10 @@ struct rs_output;
 
 /* The operations after `close` may be NULL. */
 struct rs_output_ops {
-	/* Begins the first segment or the next. `ending_room` bytes of last records are sure to
-	 * fit. */
+	/*
+	 * Begins the first segment or the next. `ending_room` bytes of last records are sure to
+	 * fit.
+	 */
 	int (*open)(struct rs_output *output, const struct rs_header *header, size_t workers,
 		    uint64_t ending_room);
 	/* Adds whole records, or none of them. */

@@ -76,7 +76,8 @@ static int write_last_header(struct file_output *self, const struct rs_ending *e
 	result = result ?: rs_header_encode_file(&header, data_size, &before, &after);
 	rs_header_deinit(&header);
 	output->bytes_written += after.size;
-	/* The start says where the features are, so it is replaced only once they are on the disk.
+	/*
+	 * The start says where the features are, so it is replaced only once they are on the disk.
 	 */
 	if (result || (result = rs_write_all(self->fd, after.data, after.size)))
 		return result;

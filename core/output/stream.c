@@ -1,4 +1,5 @@
-/* The outputs that are one stream of records in perf's pipe format: standard output, and nowhere.
+/*
+ * The outputs that are one stream of records in perf's pipe format: standard output, and nowhere.
  */
 #include "core/output/stream.h"
 #include "core/base/thread.h"

@@ -56,8 +56,10 @@ int rs_waits_begin(struct rs_aggregator *aggregator, const struct rs_counted *co
 	wait->counted.state = RS_THREAD_BLOCKED;
 	wait->counted.stack =
 		memcpy(wait->stack, counted->stack, counted->depth * sizeof(*wait->stack));
-	/* Every switch is in the scheduler, so a row is named for where the program entered the
-	 * kernel. */
+	/*
+	 * Every switch is in the scheduler, so a row is named for where the program entered the
+	 * kernel.
+	 */
 	for (size_t i = counted->depth; i-- && !counted->stack[i]->binary->in_kernel;)
 		wait->counted.leaf = counted->stack[i];
 	return 0;
@@ -110,8 +112,10 @@ int rs_waits_note(struct rs_aggregator *aggregator, const struct rs_record *reco
 	    rs_task_parse(record->bytes, &task) || record->where.time <= aggregator->times.first ||
 	    !record->where.time)
 		return 0;
-	/* A new thread has not waited since the recording began, and one that has exited waits no
-	 * more. */
+	/*
+	 * A new thread has not waited since the recording began, and one that has exited waits no
+	 * more.
+	 */
 	struct rs_map_entry *thread = rs_map_insert(&aggregator->threads, (uint32_t)task.tid);
 
 	if (thread && type == PERF_RECORD_EXIT)

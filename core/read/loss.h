@@ -1,5 +1,7 @@
-/* What a recording lost. LOST records and the LOST_SAMPLES totals count the same loss, so only one
- * kind is used. */
+/*
+ * What a recording lost. LOST records and the LOST_SAMPLES totals count the same loss, so only one
+ * kind is used.
+ */
 #ifndef RS_READ_LOSS_H
 #define RS_READ_LOSS_H
 

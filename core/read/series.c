@@ -228,7 +228,8 @@ static struct open_recording *earliest(struct rs_series *series)
 	return found;
 }
 
-/* A run begins with records that have no time, so it is not opened until the one before has ended.
+/*
+ * A run begins with records that have no time, so it is not opened until the one before has ended.
  */
 static bool needs_upcoming(struct rs_series *series)
 {

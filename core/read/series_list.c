@@ -228,8 +228,10 @@ static int read_headers(struct rs_series_list *list, const struct rs_notices *no
 		if (!result)
 			result = join(list, entry, reader, error);
 		rs_reader_close(reader);
-		/* `sequence` marks one that was listed as a segment, and may be dropped at any
-		 * time. */
+		/*
+		 * `sequence` marks one that was listed as a segment, and may be dropped at any
+		 * time.
+		 */
 		if (result == -ENOENT && entry->sequence) {
 			rs_notify(notices, RS_NOTICE_WARNING,
 				  "%s is gone or incomplete, and is left out.", entry->path);

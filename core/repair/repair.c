@@ -161,7 +161,8 @@ static int open_member(int directory, const char *name, int flags)
 	return openat(directory, name, flags | O_RDWR | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
 }
 
-/* Even an undamaged file needs this: a killed recorder left it unsynced, with space past its end.
+/*
+ * Even an undamaged file needs this: a killed recorder left it unsynced, with space past its end.
  */
 static int cut_stream(int directory, const struct rs_stream_facts *facts)
 {

@@ -166,7 +166,8 @@ static int describe(struct rs_capture *capture, struct ringspool_error *error)
 		rs_feature_add_build_id(header, &kernel);
 	if (rs_machine_describe(header, config->command_line, capture->pool.setup.clock))
 		return rs_out_of_memory(error);
-	/* perf's own clock cannot be read from user space, so nothing ties it to the time of day.
+	/*
+	 * perf's own clock cannot be read from user space, so nothing ties it to the time of day.
 	 */
 	if (config->sampling.no_clock)
 		header->has_feature[RS_FEATURE_CLOCKID] =

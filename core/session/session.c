@@ -1,4 +1,5 @@
-/* The main thread: it turns signals, commands and timers into events, and carries out the actions.
+/*
+ * The main thread: it turns signals, commands and timers into events, and carries out the actions.
  */
 #include "core/session/session.h"
 
@@ -361,7 +362,8 @@ int rs_session_run(struct rs_session *session, struct ringspool_error *error)
 	const struct ringspool_error *failure = &session->io.failure;
 
 	while (session->states.state != RS_STATE_DONE) {
-		/* A snapshot that was asked for is not lost to an end that came at the same moment.
+		/*
+		 * A snapshot that was asked for is not lost to an end that came at the same moment.
 		 */
 		if (session->states.state == RS_STATE_ENDING) {
 			rs_loop_poll(&session->loop);

@@ -23,8 +23,10 @@ int rs_session_create(const struct rs_record_config *config, struct rs_session *
 int rs_session_watch(struct rs_session *session, int fd, void (*handler)(void *context),
 		     void *context);
 
-/* Has the main thread call `handler` about once a second, also during the last flush. Call it
- * before running. */
+/*
+ * Has the main thread call `handler` about once a second, also during the last flush. Call it
+ * before running.
+ */
 void rs_session_on_tick(struct rs_session *session, void (*handler)(void *context), void *context);
 
 /* Puts the output in place, enables the events and lets the command go. */

@@ -138,8 +138,10 @@ static int start_store(struct rs_sideband *sideband, struct ringspool_error *err
 		.notices = &capture->config->notices
 	};
 
-	/* A flood could use up the cap before the first binary is copied, so this much is held
-	 * back. */
+	/*
+	 * A flood could use up the cap before the first binary is copied, so this much is held
+	 * back.
+	 */
 	if (output->budget.cap && config.mode != RS_SYMBOLS_NONE)
 		output->budget.for_symbols =
 			rs_min(config.most_bytes, capture->pool.setup.ring_size / 2);
@@ -163,8 +165,10 @@ int rs_sideband_start(struct rs_sideband *sideband, struct ringspool_error *erro
 		return rs_out_of_memory(error);
 	if (output->symbols_directory >= 0 && (result = start_store(sideband, error)))
 		return result;
-	/* Tracking starts first, so that nothing falls between what /proc says and what the rings
-	 * do. */
+	/*
+	 * Tracking starts first, so that nothing falls between what /proc says and what the rings
+	 * do.
+	 */
 	if (!capture->scope.enable_on_exec &&
 	    (result = capture->source->ops->track(capture->source, true)))
 		return rs_fail(error, result, "cannot enable the tracking of tasks: %m.");
@@ -218,8 +222,7 @@ static void cut_state_dump(struct rs_sideband *sideband, struct rs_buffer *recor
 	if (!sideband->cut_state_dump)
 		rs_notify(&sideband->capture->config->notices, RS_NOTICE_WARNING,
 			  "describing the tasks and their mappings takes %s, so it is cut short "
-			  "and some "
-			  "samples may have no names. Raise the size limit to %s.",
+			  "and some samples may have no names. Raise the size limit to %s.",
 			  rs_format_size(records->size).text,
 			  rs_format_size(STATE_DUMP_SHARE * records->size).text);
 	sideband->cut_state_dump = true;

@@ -43,8 +43,10 @@ static struct rs_actions idle(struct rs_states *states)
 	    (states->state != RS_STATE_RECORDING && states->state != RS_STATE_ENDING))
 		return (struct rs_actions){ 0 };
 	states->running_jobs = states->waiting_jobs;
-	/* A stop saves the rings and closes the segment itself, but sets nothing aside unless
-	 * asked. */
+	/*
+	 * A stop saves the rings and closes the segment itself, but sets nothing aside unless
+	 * asked.
+	 */
 	if (states->state == RS_STATE_ENDING) {
 		states->running_jobs = (states->waiting_jobs & RS_JOB_SET_ASIDE) | RS_JOB_STOP;
 		states->state = RS_STATE_FLUSHING;

@@ -48,8 +48,7 @@ struct rs_record_status {
 	bool rings_filled;       /* otherwise a loss has another cause */
 	struct rs_cpumask lossy_cpus;
 	struct rs_cpumask uncovered_cpus;
-	uint64_t privileged_execs; /* set-uid or set-cap programs, which the kernel does not sample
-				    */
+	uint64_t privileged_execs; /* set-uid or set-cap programs, which are not sampled */
 	uint64_t segments;
 	uint64_t snapshots;
 	uint64_t bytes_on_disk; /* of the window, if there is one */

@@ -11,7 +11,8 @@ struct rs_source_ring {
 	struct perf_event_mmap_page *page;
 	uint8_t *data;
 	size_t size; /* a power of two */
-	/* Poll any one of these for the ring's wake-ups. An fd reports POLLHUP once its task exits.
+	/*
+	 * Poll any one of these for the ring's wake-ups. An fd reports POLLHUP once its task exits.
 	 */
 	const int *fds;
 	size_t fd_count;
@@ -39,10 +40,12 @@ struct rs_source_ops {
 			struct ringspool_error *error);
 	/* Enables or disables the dummy event, which writes the task and mapping records. */
 	int (*track)(struct rs_source *source, bool on);
-	/* Enables or disables the named event (-ENOENT if unknown). NULL means all but the dummy.
+	/*
+	 * Enables or disables the named event (-ENOENT if unknown). NULL means all but the dummy.
 	 */
 	int (*enable)(struct rs_source *source, const char *name, bool on);
-	/* Repeats the last `enable` of each event, for threads that were forking then. May be NULL.
+	/*
+	 * Repeats the last `enable` of each event, for threads that were forking then. May be NULL.
 	 */
 	int (*repeat)(struct rs_source *source);
 	/* Visits each event that lost anything. -EOPNOTSUPP if the kernel keeps no such count. */

@@ -116,8 +116,10 @@ static bool catch_up(struct rs_jit *jit, struct rs_store_index *index)
 		    rs_store_copy(jit->copy, jit->map, &jit->copied, piece) <= 0)
 			return false;
 	}
-	/* By this time a reader tells a map that was written during the recording from an older
-	 * one. */
+	/*
+	 * By this time a reader tells a map that was written during the recording from an older
+	 * one.
+	 */
 	futimens(jit->copy, (struct timespec[]){ status.st_atim, status.st_mtim });
 	return true;
 }

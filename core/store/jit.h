@@ -1,5 +1,7 @@
-/* Follows the perf-PID.map and jitdump files of processes that make code. For the symbol store's
- * thread. */
+/*
+ * Follows the perf-PID.map and jitdump files of processes that make code. For the symbol store's
+ * thread.
+ */
 #ifndef RS_STORE_JIT_H
 #define RS_STORE_JIT_H
 

@@ -20,8 +20,10 @@ struct rs_symbol_store_config {
 	const char *program; /* its argv[0], which it has yet to run */
 	bool keep_packaged;  /* in RS_SYMBOLS_AUTO too, since an upgrade would cost too much */
 	uint64_t most_bytes; /* for what one segment holds; 0 for a bound by the free space */
-	/* Asked, on the symbol store's thread, before `bytes` of shared files are written. May
-	 * block. */
+	/*
+	 * Asked, on the symbol store's thread, before `bytes` of shared files are written. May
+	 * block.
+	 */
 	bool (*charge)(void *context, uint64_t bytes);
 	void *context;
 	const struct rs_notices *notices;
@@ -36,11 +38,13 @@ struct rs_symbol_store_totals {
 
 struct rs_symbol_store;
 
-/* `directory` is the recording or its first segment; the symbol store takes its own copy of the fd.
+/*
+ * `directory` is the recording or its first segment; the symbol store takes its own copy of the fd.
  */
 int rs_symbol_store_create(const struct rs_symbol_store_config *config, int directory,
 			   struct rs_symbol_store **store, struct ringspool_error *error);
-/* A thread that is stuck in a file system is left to free the symbol store, and calls nothing more.
+/*
+ * A thread that is stuck in a file system is left to free the symbol store, and calls nothing more.
  */
 void rs_symbol_store_destroy(struct rs_symbol_store *store);
 
@@ -56,13 +60,15 @@ int rs_symbol_store_switch(struct rs_symbol_store *store, int directory);
 /* Waits until what was noted so far is kept. False if the thread has been stuck for seconds. */
 bool rs_symbol_store_wait(struct rs_symbol_store *store);
 
-/* Waits likewise, syncs the symbols/ of the oldest open segment, and adds to `header` the build ids
+/*
+ * Waits likewise, syncs the symbols/ of the oldest open segment, and adds to `header` the build ids
  * of the mapped files. With `last`, it also says what is missing. A file that could not be kept is
  * a notice, never a failure. Returns the charged bytes that dropping the segment frees.
  */
 uint64_t rs_symbol_store_seal(struct rs_symbol_store *store, bool last, struct rs_header *header);
 
-/* Before a small recording's only seal: cuts kallsyms down to the symbols that it has samples in.
+/*
+ * Before a small recording's only seal: cuts kallsyms down to the symbols that it has samples in.
  */
 void rs_symbol_store_trim_kallsyms(struct rs_symbol_store *store, int directory);
 

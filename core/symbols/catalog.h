@@ -14,7 +14,8 @@ void rs_catalog_destroy(struct rs_catalog *catalog);
 
 /* For a series: binaries that have not been read yet are looked for in this recording's symbols. */
 int rs_catalog_look_in(struct rs_catalog *catalog, const char *recording);
-/* The same for the next recording of a series, with what its header says. Both give 0 or -ENOMEM.
+/*
+ * The same for the next recording of a series, with what its header says. Both give 0 or -ENOMEM.
  */
 int rs_catalog_move_on(struct rs_catalog *catalog, const struct rs_header *header,
 		       const char *recording);

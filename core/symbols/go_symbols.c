@@ -1,4 +1,5 @@
-/* A Go program keeps the names of its functions for its own stack traces, even when it is stripped.
+/*
+ * A Go program keeps the names of its functions for its own stack traces, even when it is stripped.
  */
 #include "core/base/cursor.h"
 #include "core/symbols/elf.h"

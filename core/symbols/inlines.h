@@ -14,8 +14,10 @@ struct rs_inlines;
 struct rs_inlines *rs_inlines_create(Dwarf *dwarf);
 void rs_inlines_destroy(struct rs_inlines *inlines);
 
-/* The texts are borrowed. The line is where this frame is: at the call of the next, or at the
- * address. */
+/*
+ * The texts are borrowed. The line is where this frame is: at the call of the next, or at the
+ * address.
+ */
 struct rs_source_frame {
 	const char *name; /* mangled */
 	const char *file; /* NULL if it is not known */

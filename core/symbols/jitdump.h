@@ -20,7 +20,8 @@ struct rs_jitdump {
 	size_t count, capacity;
 };
 
-/* When the runtime began the file, which tells it from another of its name. 0 if it is no jitdump.
+/*
+ * When the runtime began the file, which tells it from another of its name. 0 if it is no jitdump.
  */
 uint64_t rs_jitdump_identity(struct rs_bytes file);
 

@@ -13,8 +13,9 @@ struct rs_listing {
 	struct rs_map modules; /* kallsyms: tables, by the hash of the module's name */
 };
 
-/* These read regular files, skip the lines that make no sense, and give 0 or
- * a negative errno. The kernel's own table is left unfinished, with all its aliases.
+/*
+ * These read regular files, skip the lines that make no sense, and give 0 or a negative errno. The
+ * kernel's own table is left unfinished, with all its aliases.
  */
 int rs_listing_read_kallsyms(struct rs_listing *listing, const char *path);
 /* Adds a file's text. Where files disagree about an address, the one that was added last holds. */

@@ -256,7 +256,8 @@ static void find_code(const struct rs_binary *binary)
 	free(fetched);
 }
 
-/* What a stripped file still says of itself: Fedora's MiniDebugInfo, or the table of a Go program.
+/*
+ * What a stripped file still says of itself: Fedora's MiniDebugInfo, or the table of a Go program.
  */
 static int add_embedded_symbols(struct rs_contents *contents, struct rs_symbol_table *table)
 {

@@ -57,7 +57,8 @@ static void put_thread(const struct walk *walk, pid_t tid, pid_t parent)
 		return;
 	/* The name may hold newlines of its own. Readers keep 15 bytes of it. */
 	name.data[rs_min(name.size - 1, 15)] = '\0';
-	/* At a FORK of a process, hotspot would give it its parent's mappings in place of its own.
+	/*
+	 * At a FORK of a process, hotspot would give it its parent's mappings in place of its own.
 	 */
 	if (tid != walk->pid)
 		rs_fork_put(synth->out, synth->attr, &where,

@@ -1,4 +1,5 @@
-/* Records wait until no older one can arrive, and are then applied to the thread table. A state
+/*
+ * Records wait until no older one can arrive, and are then applied to the thread table. A state
  * dump describes the table's threads and spaces by records that are dated no earlier than the low
  * watermark, and then repeats the records that still wait.
  */

@@ -8,7 +8,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-/* The history never forgets, so it is rebuilt from the task table once it has grown by this much.
+/*
+ * The history never forgets, so it is rebuilt from the task table once it has grown by this much.
  */
 #define HISTORY_GROWTH (8 * RS_MIB)
 /* After this long a wait, as for a hung mount, stacks end where they would have to wait. */
@@ -371,7 +372,8 @@ size_t rs_unwind_client_rewrite(struct rs_unwind_client *client, const struct pe
 		rs_padding_fill(to, sizeof(struct perf_event_header));
 		return sizeof(struct perf_event_header);
 	}
-	/* A history that is not complete could give wrong frames, so that stack gets only its leaf.
+	/*
+	 * A history that is not complete could give wrong frames, so that stack gets only its leaf.
 	 */
 	const bool known = has_history(client, sample.where.time);
 	const struct rs_task_state *task =

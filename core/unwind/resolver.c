@@ -92,8 +92,10 @@ static enum rs_stack_end climb(struct rs_resolver *resolver, uint32_t space, str
 	while (code && resolver->chain_length < limit) {
 		if (!code->has_rules)
 			return RS_STACK_NO_TIME;
-		/* Of a binary that we lack we know nothing, and a guess would skip callers
-		 * unnoticed. */
+		/*
+		 * Of a binary that we lack we know nothing, and a guess would skip callers
+		 * unnoticed.
+		 */
 		if (code->missing)
 			return RS_STACK_BINARY_MISSING;
 		if (!code->rules && !guess)

@@ -5,15 +5,8 @@ NUMBERED_SUITE(record_control);
 
 Test(record_control, a_controller_may_reopen_the_fifo_for_each_command)
 {
-	sh_ok("cat > steer <<'END'\n"
-	      "say() { printf \"$1\" > ctl; head -c 5 ack | od -An -c | tr -d ' \\n'; }\n"
-	      "numbered -n 7; say 'enable\\n'; numbered -n 100; say ' disable\\r\\n'; numbered -n "
-	      "9\n"
-	      "say 'nonsense\\nping\\0'; say 'evlist\\n'; say 'enable absent\\n'; printf stop > "
-	      "ctl; exec sleep 100\n"
-	      "END");
 	const struct run run = sh_ok("mkfifo ctl ack; " RECORD_NUMBERED
-				     "-D -1 --control fifo:ctl,ack -- sh steer");
+				     "-D -1 --control fifo:ctl,ack -- " SCRIPTS "steer");
 
 	cr_assert_str_eq(run.out, "ack\\n\\0ack\\n\\0ack\\n\\0ack\\n\\0ack\\n\\0");
 	assert_contains(run.err, "'nonsense' is no control command");
@@ -32,12 +25,7 @@ Test(record_control, a_hang_up_ends_control_and_not_the_recording)
 
 Test(record_control, a_workload_that_execs_while_disabled_has_its_symbols)
 {
-	sh_ok(NUMBERED_SHELL
-	      "mkfifo ctl; ringspool record -e cpu-clock -D -1 --control fifo:ctl "
-	      "--summary summary.json -- sh -c 'echo $$ > pid; exec spin 100000' & "
-	      "until_true 'test -s pid && grep -q libc /proc/$(cat pid)/maps && grep -q spin "
-	      "/proc/$(cat pid)/comm'; echo enable > ctl; "
-	      "until_true 'test $(jq .samples summary.json) -gt 20'; kill $!; wait $!");
+	sh_ok(SCRIPTS "enable-late");
 	assert_contains(sh_ok("perf report --stdio --sort comm,sym").out, "spin     [.] spin_hot");
 }
 

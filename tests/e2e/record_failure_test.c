@@ -22,19 +22,16 @@ Test(record_failure, a_kill_leaves_an_unbroken_prefix_of_each_thread, .timeout =
 		const uint64_t bytes = 1 + seeded_next(&seed) % (24 * RS_MIB);
 		const uint64_t stack = UINT64_C(256) << seeded_next(&seed) % 6;
 
-		/* The rings hold all that the workload makes, so that a gap can only be the kill's.
+		/*
+		 * The rings hold all that the workload makes, so that a gap can only be the kill's.
 		 */
-		sh_ok(NUMBERED_SHELL
-		      "rm -rf perf.data* copy; " RECORD_NUMBERED
+		sh_ok("rm -rf perf.data* copy; " SCRIPTS "kill-at-size %" PRIu64 " " RECORD_NUMBERED
 		      "%s --threads=%s -m 64M --call-graph dwarf,%" PRIu64
 		      " -- sh -c 'echo $$ > pid; numbered %s -p -t 2 -n %" PRIu64
-		      "; exec sleep 100' & size() { stat -c %%s perf.data/data.[0-9]* 2> /dev/null "
-		      "| sort -n | tail -1; }; until (( $(size) + 0 >= %" PRIu64
-		      " || SECONDS > 3 && $(size) + 0 > 0 )); do :; done; kill -KILL $!; wait $!; "
-		      "kill $(cat pid); until_true 'flock -n perf.data true'",
+		      "; exec sleep 100'",
+		      kill % RS_COUNT(paths) == 3 ? bytes / 4 : bytes,
 		      paths[kill % RS_COUNT(paths)], kill / RS_COUNT(paths) % 2 ? "package" : "cpu",
-		      stack, kill % RS_COUNT(paths) == 3 ? "-x" : "", 30 * RS_MIB / (stack + 400),
-		      kill % RS_COUNT(paths) == 3 ? bytes / 4 : bytes);
+		      stack, kill % RS_COUNT(paths) == 3 ? "-x" : "", 30 * RS_MIB / (stack + 400));
 		cr_assert(!json_bool_at(sh_json("ringspool stats --json"), "/finished"));
 		const uint64_t samples = samples_by_our_reader("perf.data");
 
@@ -134,14 +131,10 @@ Test(record_failure, a_device_that_fails_leaves_a_recording_that_perf_opens)
 	require_root();
 	require(!access("/dev/loop-control", W_OK), "needs loop devices");
 	for (size_t i = 0; i < RS_COUNT(paths); i++) {
-		sh_ok("mkdir -p store disk; rm -rf copy; cat > script <<'END'\nmount -t tmpfs -o "
-		      "size=12M tmpfs store && mkfs.ext4 -q -b 4096 -N 64 -O ^has_journal "
-		      "store/image 100M && mount -o loop,errors=continue store/image disk || exit "
-		      "98\n" RECORD_NUMBERED
-		      "%s -o disk/out -m 64M --call-graph dwarf,4096 -- numbered -x -p -t 2 -n "
-		      "5000\nstatus=$?; cp -r disk/out copy; exit $status\nEND",
-		      paths[i]);
-		const struct run run = sh("unshare --mount bash script");
+		const struct run run = sh("unshare --mount " SCRIPTS "on-thin-disk " RECORD_NUMBERED
+					  "%s -o disk/out -m 64M --call-graph dwarf,4096 -- "
+					  "numbered -x -p -t 2 -n 5000",
+					  paths[i]);
 
 		cr_assert_eq(run.status, 1, "%s: %s", paths[i], run.err);
 		assert_contains(run.err, "cannot write disk/out");

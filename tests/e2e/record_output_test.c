@@ -112,12 +112,8 @@ Test(record_output, the_summary_is_whole_whenever_it_is_read)
 
 Test(record_output, a_segment_is_synced_before_it_is_named)
 {
-	const struct run run = sh_ok(
-		"ASAN_OPTIONS=detect_leaks=0 strace -fy -e fsync,renameat,renameat2 -o "
-		"trace " RECORD_NUMBERED "--threads=package --switch-output -- true; "
-		"sed -n '/\"perf.data\"[,)].*\"perf.data.2/q; "
-		"/summary\\|#/d; s/.*fsync([0-9]*<.*\\/\\([^>]*\\)>.*/\\1/p' trace | tail -4; "
-		"sed -n '/\"perf.data.2/,$p' trace | grep -c \"fsync([0-9]*<$PWD>\"");
+	const struct run run = sh_ok(SCRIPTS "syncs-of-a-segment " RECORD_NUMBERED
+					     "--threads=package --switch-output -- true");
 
 	cr_assert_str_eq(run.out, "data.meta\ndata.0\nspare\nperf.data\n1\n");
 }

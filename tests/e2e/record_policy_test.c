@@ -84,11 +84,8 @@ Test(record_policy, each_pair_of_features_works_or_is_refused)
 /* Stops the recorder for each look, since a walk of a changing tree can count a byte twice. */
 static uint64_t largest_size_during(const char *options)
 {
-	return sh_number("rm -rf perf.data*; " RECORD_NUMBERED
-			 "%s --call-graph dwarf,2048 -- numbered -p -t 2 -n 20000 -r 20000 & { "
-			 "while kill -STOP $! 2> /dev/null; do du -scb perf.data* 2> /dev/null | "
-			 "tail -1; kill -CONT $! 2> /dev/null; sleep 0.005; done; } > sizes; wait "
-			 "$! && du -scb perf.data* | tail -1 >> sizes && sort -n sizes | tail -1",
+	return sh_number("rm -rf perf.data*; " SCRIPTS "largest-size " RECORD_NUMBERED
+			 "%s --call-graph dwarf,2048 -- numbered -p -t 2 -n 20000 -r 20000",
 			 options);
 }
 
@@ -148,11 +145,7 @@ Test(record_policy, loss_is_told_once_across_segments)
 
 Test(record_policy, a_signal_switches_and_only_the_newest_files_stay)
 {
-	sh_ok(NUMBERED_SHELL
-	      "export -f until_true; " RECORD_NUMBERED
-	      "--switch-output --switch-max-files 2 -- bash -c 'numbered -n 1; kill -USR2 $PPID; "
-	      "until_true \"ls -d perf.data.2* &> /dev/null\"; numbered -n 2; kill -USR2 $PPID; "
-	      "until_true \"test \\$(ls -d perf.data.2* | wc -l) = 2\"; numbered -n 3'");
+	sh_ok(RECORD_NUMBERED "--switch-output --switch-max-files 2 -- " SCRIPTS "switch-twice");
 	cr_assert_str_eq(
 		sh_ok(NUMBERED_SHELL "for s in " SEGMENTS "; do events $s | wc -l; done").out,
 		"2\n3\n");

@@ -37,13 +37,7 @@ Test(symbol_limits, root_without_its_capabilities_does_not_read_another_users_fi
 {
 	require_root();
 	/* Attached later, since the kernel ends the events of a task that runs such a file. */
-	const struct run run =
-		sh_ok("install -m 711 -o 65534 -g 65534 $BUILD/workloads/spin secret; "
-		      "setpriv --bounding-set -dac_override,-dac_read_search sh -c "
-		      "'exec ./secret 60000' & "
-		      "for i in $(seq 3000); do grep -qx secret /proc/$!/comm && "
-		      "grep -q 'r-xp.*secret' /proc/$!/maps && break; sleep 0.01; done; " RECORD
-		      "-p $! --duration 0.1s; status=$?; kill $!; exit $status");
+	const struct run run = sh_ok(SCRIPTS "attach-to-secret " RECORD);
 
 	assert_contains(run.err, "secret is missing");
 	cr_assert_neq(sh("ls perf.data/symbols/binaries/*/elf").status, 0);
@@ -165,20 +159,8 @@ Test(symbol_limits, the_program_that_we_were_told_to_run_is_kept_even_from_a_pri
 Test(symbol_limits, a_reused_pid_adds_to_the_earlier_jit_map)
 {
 	require_root();
-	sh_ok("cat > both <<'END'\n"
-	      "mount -t tmpfs tmpfs /tmp\n"
-	      "for lines in 3 2; do\n"
-	      "  echo 499 > /proc/sys/kernel/ns_last_pid; ./jit-map $lines &\n"
-	      "  total=$((total + lines))\n"
-	      "  for i in $(seq 2000); do\n"
-	      "    [ $(grep -sc _end perf.data/symbols/jit/perf-500.map) = $total ] && break\n"
-	      "    sleep 0.01\n"
-	      "  done\n"
-	      "  touch stop; wait; rm stop\n"
-	      "done\n"
-	      "END\n"
-	      "cp $BUILD/workloads/jit-map .; unshare --mount --pid --fork --mount-proc " RECORD
-	      "-- sh both");
+	sh_ok("cp $BUILD/workloads/jit-map .; unshare --mount --pid --fork --mount-proc " RECORD
+	      "-- " SCRIPTS "reuse-a-pid");
 	cr_assert_eq(sh_number("grep -c _end perf.data/symbols/jit/perf-500.map"), 5);
 }
 

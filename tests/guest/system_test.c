@@ -97,15 +97,7 @@ Test(system, a_cgroup_of_either_version_is_recorded_alone)
 
 Test(system, cgroups_go_to_the_events_in_order)
 {
-	sh_ok("unshare --mount bash -e <<'END'\n"
-	      "root=/sys/fs/cgroup; mkdir v1; ! mount -t cgroup -o perf_event none v1 || "
-	      "root=$PWD/v1\n"
-	      "mkdir $root/a $root/b\n"
-	      "ringspool record -m 64K --threads=numa -e syscalls:sys_enter_lseek/name=in_a/ "
-	      "--filter 'fd == 0x100000' -e syscalls:sys_enter_lseek/name=anywhere/ "
-	      "--filter 'fd == 0x100000' -e syscalls:sys_enter_lseek/name=in_b/ "
-	      "--filter 'fd == 0x100000' -G a,,/b -- sh -c \"echo 0 >$root/a/cgroup.procs; "
-	      "numbered -n 3; echo 0 >$root/b/cgroup.procs; numbered -n 5\"\nEND");
+	sh_ok("unshare --mount " SCRIPTS "record-cgroups");
 	cr_assert_str_eq(sh_ok("perf script -F event | sort | uniq -c | sort -n | xargs").out,
 			 "3 in_a: 5 in_b: 8 anywhere:\n");
 }

@@ -15,6 +15,9 @@ void scratch_enter(void);
 void scratch_leave(void);
 #define SCRATCH_SUITE(name) TestSuite(name, .init = scratch_enter, .fini = scratch_leave)
 
+/* Shell of more than a line or two is in files there, which shellcheck sees. */
+#define SCRIPTS "\"$SOURCE\"/tests/scripts/"
+
 /* The text lives until the test ends. */
 struct run {
 	int status;

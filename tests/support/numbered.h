@@ -16,9 +16,7 @@
 
 /* Shell functions to put before a command line. */
 #define NUMBERED_SHELL                                                                             \
-	"until_true() { local end=$((SECONDS + 60)); while ((SECONDS < end)); do eval \"$1\" && "  \
-	"return; sleep 0.02; done; "                                                               \
-	"echo \"never true: $1\" >&2; exit 99; }; "                                                \
+	". " SCRIPTS "waiting.sh; "                                                                \
 	"events() { for r; do perf script -i \"$r\" -F trace:trace -G; done; }; "
 
 /*

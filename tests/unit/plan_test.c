@@ -7,14 +7,7 @@
 static void make_sysfs(void)
 {
 	scratch_enter();
-	sh_ok("mkdir -p devices/system && cd devices/system && mkdir -p node/node{0,3} && "
-	      "core() { for cpu in ${1//,/ }; do mkdir -p cpu/cpu$cpu/topology; "
-	      "  echo $1 >cpu/cpu$cpu/topology/thread_siblings_list; "
-	      "  echo $2 >cpu/cpu$cpu/topology/core_siblings_list; done; } && "
-	      "core 0,1100 0-1,1100-1101 && core 1,1101 0-1,1100-1101 && "
-	      "core 8,2048 8-9,2048 && core 9 8-9,2048 && "
-	      "echo 0-1,8-9,1100-1101,2048 >cpu/online && echo 0,3 >node/online && "
-	      "echo 0-1,1100-1101 >node/node0/cpulist && echo 8-9,2048-2049 >node/node3/cpulist");
+	sh_ok(SCRIPTS "make-sparse-topology");
 }
 
 TestSuite(plan, .init = make_sysfs, .fini = scratch_leave);

@@ -1,4 +1,5 @@
-/* jit-map LINES: writes a JIT map of that many lines, then maps code until the file `stop` exists.
+/*
+ * jit-map LINES: writes a JIT map of that many lines, then maps code until the file `stop` exists.
  */
 #include <stdio.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
 static const struct {
 	const char *key, *cause, *remedy;
 } ends[RS_STACK_ENDS] = {
-	[RS_STACK_WHOLE] = { "whole" },
+	[RS_STACK_WHOLE] = { .key = "whole" },
 	[RS_STACK_DUMP_TOO_SHORT] = { "dump_too_short", "where the dump ends",
 				      "Record larger dumps, up to --call-graph dwarf,65528." },
 	[RS_STACK_NO_UNWIND_DATA] = { "no_unwind_data", "in code without unwind data",

@@ -124,8 +124,10 @@ static uint64_t mapping_of(struct exporter *exporter, const struct rs_binary *bi
 	put_number(&message, MAPPING_FILE, string_of(exporter, binary->path));
 	put_number(&message, MAPPING_BUILD_ID,
 		   binary->id.size ? string_of(exporter, rs_build_id_format(&binary->id).text) : 0);
-	/* These say that it has functions, files, lines and inlined frames, so pprof looks for no
-	 * binary. */
+	/*
+	 * These say that it has functions, files, lines and inlined frames, so pprof looks for no
+	 * binary.
+	 */
 	for (unsigned int field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINE_FRAMES;
 	     field++)
 		put_number(&message, field, 1);

@@ -97,8 +97,7 @@ static void say_backlog(const struct rs_record_status *status)
 	if (status->retention.waiting)
 		rs_notify(&terminal_notices, RS_NOTICE_WARNING,
 			  "--on-segment has yet to ship %s segment%s. The next run with rotation "
-			  "here "
-			  "tries again.",
+			  "here tries again.",
 			  rs_format_count(status->retention.waiting).text,
 			  status->retention.waiting == 1 ? "" : "s");
 }
@@ -184,8 +183,7 @@ static void say_loss(const struct rs_record_config *config, const struct rs_reco
 	if (counts->throttles)
 		rs_notify(&terminal_notices, RS_NOTICE_WARNING,
 			  "the kernel throttled sampling %s times, for %s in all, and took no "
-			  "samples "
-			  "meanwhile. Lower the rate (-F, -c), or raise the sysctl "
+			  "samples meanwhile. Lower the rate (-F, -c), or raise the sysctl "
 			  "kernel.perf_event_max_sample_rate.",
 			  rs_format_count(counts->throttles).text,
 			  rs_format_duration(counts->throttled_time).text);

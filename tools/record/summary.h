@@ -1,4 +1,5 @@
-/* A recording's figures for programs: the JSON of --summary, and the Prometheus text of --metrics.
+/*
+ * A recording's figures for programs: the JSON of --summary, and the Prometheus text of --metrics.
  */
 #ifndef RS_TOOLS_RECORD_SUMMARY_H
 #define RS_TOOLS_RECORD_SUMMARY_H

@@ -1,4 +1,5 @@
-/* ringspool diff: what changed between two profiles. Rows are matched by name, so across rebuilds.
+/*
+ * ringspool diff: what changed between two profiles. Rows are matched by name, so across rebuilds.
  */
 #include "core/base/units.h"
 #include "tools/report/views.h"

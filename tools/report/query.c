@@ -144,7 +144,8 @@ static void mark_events(const char *wanted, bool loosely, struct query_result *r
 	result->event_count = 0;
 	for (uint32_t i = 0; i < header->event_count; i++) {
 		const struct rs_event_name name = rs_header_event_name(&header->events[i]);
-		/* Counted, these switches would mislead: a long wait and a short one look the same.
+		/*
+		 * Counted, these switches would mislead: a long wait and a short one look the same.
 		 */
 		const bool is_for_waits = !wanted && !strcmp(name.text, RS_OFF_CPU_EVENT);
 
