@@ -12,7 +12,7 @@ LDCONFIG ?= /sbin/ldconfig
 GENERATOR ?= $(BUILD)/ringspool
 INSTALLED_PRODUCTS := $(BUILD)/ringspool $(BUILD)/ringspool.1 $(BUILD)/ringspool.bash $(LIBRARIES)
 PUBLIC_HEADERS := $(wildcard core/include/ringspool/*.h)
-DOC_FILES := $(filter-out contrib/fleet,$(wildcard README.md LICENSE docs/*.* contrib/* contrib/fleet/* examples/*.c))
+DOC_FILES := $(filter-out contrib/fleet,$(wildcard README.md CONTRIBUTING.md LICENSE docs/*.* contrib/* contrib/fleet/* examples/*.c))
 
 man_page = $(DESTDIR)$(MANDIR)/man1/ringspool.1
 completion = $(DESTDIR)$(DATADIR)/bash-completion/completions/ringspool

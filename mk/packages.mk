@@ -1,5 +1,5 @@
 # `make dist` and `make deb` leave their results in the build folder. Neither needs git.
-DIST_FILES := $(wildcard Makefile LICENSE README.md .ci .clang-format .clang-tidy .gitignore \
+DIST_FILES := $(wildcard Makefile LICENSE README.md CONTRIBUTING.md .ci .clang-format .clang-tidy .gitignore \
 	contrib core docs examples mk scripts tests tools uring)
 
 # A new release rebuilds everything, so that no part keeps the old version.

@@ -56,7 +56,7 @@ Test(questions, diff_matches_rebuilds_by_name_and_marks_noise)
 Test(questions, filters_and_keys_narrow_the_report_down)
 {
 	sh_ok("cp $BUILD/workloads/spin other; " RECORD
-	      "-g -- sh -c './other & echo $! > pid; spin; wait'");
+	      "--unwind -- sh -c './other & echo $! > pid; spin; wait'");
 	const uint64_t wanted = sh_number("perf script -F comm -G | grep -c other");
 
 	cr_assert_eq(sh_number("ringspool report --comm other --json | jq '.events[0].samples'"),
