@@ -92,6 +92,7 @@ void rs_aggregator_destroy(struct rs_aggregator *aggregator)
 			rs_buffer_deinit(entry->pointer);
 	rs_map_free_pointers(&aggregator->deferred);
 	rs_map_free_pointers(&aggregator->threads);
+	rs_map_deinit(&aggregator->last_sampled);
 	free(aggregator);
 }
 
@@ -394,7 +395,7 @@ static inline bool is_wanted(const struct rs_aggregator *aggregator,
 	return !aggregator->options.slice || rs_slice_has(aggregator->options.slice, where);
 }
 
-/* The time on the CPU that a sample stands for. Only a clock's period is one. */
+/* The usual time between two samples. Only a clock's period is one. */
 static uint64_t time_of(const struct perf_event_attr *attr, uint64_t period)
 {
 	const bool is_clock =
@@ -416,7 +417,15 @@ HOT int count_sample(struct rs_aggregator *aggregator, const struct rs_record *r
 	aggregator->counts.last_time = rs_max(aggregator->counts.last_time, where->time);
 	if (options->events)
 		event = options->events[event];
-	if (event == RS_NO_EVENT || (!is_wait && !is_wanted(aggregator, where)))
+	if (event == RS_NO_EVENT)
+		return 0;
+	const uint64_t period =
+		options->weighing && !is_wait
+			? rs_waits_time_on_cpu(aggregator, where,
+					       time_of(&record->event->attr, sample->period))
+			: sample->period;
+
+	if (!is_wait && !is_wanted(aggregator, where))
 		return 0;
 	const struct rs_task_state *task = rs_resolver_task(
 		resolver, where->pid, where->tid, aggregator->in_order ? UINT64_MAX : where->time);
@@ -425,7 +434,7 @@ HOT int count_sample(struct rs_aggregator *aggregator, const struct rs_record *r
 				      .time = where->time,
 				      .cpu = where->cpu,
 				      .cgroup = sample->cgroup,
-				      .period = sample->period,
+				      .period = period,
 				      .leaf = rs_resolver_function(resolver, task, mode,
 								   sample->ip),
 				      .stack = resolver->stack };
@@ -435,10 +444,8 @@ HOT int count_sample(struct rs_aggregator *aggregator, const struct rs_record *r
 			rs_resolver_stack(resolver, task, &record->event->attr, mode, sample);
 	if (is_wait)
 		return rs_waits_begin(aggregator, &counted);
-	if (options->weighing) {
+	if (options->weighing)
 		rs_time_bounds_add(&aggregator->times, where->time);
-		counted.period = time_of(&record->event->attr, sample->period);
-	}
 	return count(aggregator, &counted);
 }
 

@@ -18,6 +18,7 @@ struct rs_aggregator {
 	struct rs_map last_reads; /* by event id */
 	struct rs_map deferred; /* by tid: a buffer of the samples that wait for their user part */
 	struct rs_map threads;  /* by tid: what each is waiting for */
+	struct rs_map last_sampled;  /* by tid: its last sample's time, plus its waits since */
 	struct rs_time_bounds times; /* of the records so far, if waits are counted */
 	uint32_t row_hints[4096];    /* indexes in its rows, which may be stale */
 	struct rs_resolver resolver;

@@ -1,5 +1,8 @@
 #include "core/profile/waits.h"
 
+/* A longer time with no record of a running thread means that the events were disabled. */
+#define LONGEST_SILENCE (250 * RS_MILLISECOND)
+
 /* Every thread that has been seen has an entry in `threads`, and one of these while it waits. */
 struct wait {
 	struct rs_counted counted;
@@ -31,9 +34,29 @@ static int end_wait(struct rs_aggregator *aggregator, struct rs_map_entry *threa
 	struct wait *wait = thread->pointer;
 	const int result = wait ? count_wait(aggregator, wait->counted, time) : 0;
 
+	struct rs_map_entry *sampled = rs_map_find(&aggregator->last_sampled, thread->key);
+
+	if (sampled && wait && time > wait->counted.time)
+		sampled->number += time - wait->counted.time;
 	free(wait);
 	thread->pointer = NULL;
 	return result;
+}
+
+uint64_t rs_waits_time_on_cpu(struct rs_aggregator *aggregator, const struct rs_sample_id *where,
+			      uint64_t nominal)
+{
+	struct rs_map_entry *sampled =
+		where->tid > 0 ? rs_map_insert(&aggregator->last_sampled, (uint32_t)where->tid)
+			       : NULL;
+
+	if (!sampled)
+		return nominal;
+	const uint64_t elapsed = where->time - sampled->number;
+	const bool known = sampled->number && elapsed <= nominal + LONGEST_SILENCE;
+
+	sampled->number = where->time;
+	return known ? elapsed : nominal;
 }
 
 int rs_waits_begin(struct rs_aggregator *aggregator, const struct rs_counted *counted)
@@ -104,6 +127,8 @@ int rs_waits_note(struct rs_aggregator *aggregator, const struct rs_record *reco
 	const uint32_t type = record->header.type;
 	struct rs_task_record task;
 
+	if (type == PERF_RECORD_LOST)
+		rs_map_deinit(&aggregator->last_sampled);
 	if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE) {
 		rs_time_bounds_add(&aggregator->times, record->where.time);
 		return record->where.tid > 0 ? note_switch(aggregator, record) : 0;
@@ -118,6 +143,10 @@ int rs_waits_note(struct rs_aggregator *aggregator, const struct rs_record *reco
 	 */
 	struct rs_map_entry *thread = rs_map_insert(&aggregator->threads, (uint32_t)task.tid);
 
+	struct rs_map_entry *sampled = rs_map_find(&aggregator->last_sampled, (uint32_t)task.tid);
+
+	if (sampled)
+		sampled->number = 0;
 	if (thread && type == PERF_RECORD_EXIT)
 		return end_wait(aggregator, thread, 0);
 	return thread ? 0 : -ENOMEM;
@@ -130,6 +159,7 @@ int rs_waits_end(struct rs_aggregator *aggregator)
 	rs_map_for_each (thread, &aggregator->threads)
 		result = end_wait(aggregator, thread, aggregator->times.last) ?: result;
 	rs_map_deinit(&aggregator->threads);
+	rs_map_deinit(&aggregator->last_sampled);
 	aggregator->times = (struct rs_time_bounds){ 0 };
 	return result;
 }

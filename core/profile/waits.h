@@ -10,6 +10,13 @@
 
 /* Copies `counted` and its stack, to be counted when the wait has ended. */
 int rs_waits_begin(struct rs_aggregator *aggregator, const struct rs_counted *counted);
+/*
+ * The time on the CPU that a sample stands for: that since its thread's last one, without the
+ * waits. A timer skips samples when a hypervisor holds the CPU, so `nominal` is used only where
+ * that is not known.
+ */
+uint64_t rs_waits_time_on_cpu(struct rs_aggregator *aggregator, const struct rs_sample_id *where,
+			      uint64_t nominal);
 /* Takes any record that is no sample. */
 int rs_waits_note(struct rs_aggregator *aggregator, const struct rs_record *record);
 /* Counts the waits that outlast the recording, up to its end. */
