@@ -57,6 +57,18 @@ Test(unwind, brief_processes_have_whole_stacks)
 	assert_whole("perf.data", "brief");
 }
 
+Test(unwind, the_stacks_equal_those_from_unwinding_afterwards)
+{
+	char *second;
+	const uint64_t equal = strtoull(
+		sh_ok(SCRIPTS "unwind-both-ways cc -O1 -o built $SOURCE/tests/workloads/spin.c")
+			.out,
+		&second, 10);
+	const uint64_t all = strtoull(second, NULL, 10);
+
+	cr_assert(all > 1000 && equal >= all - all / 1000, "%lu of %lu", equal, all);
+}
+
 Test(unwind, short_dumps_are_counted_and_the_remedy_is_given)
 {
 	assert_contains(sh_ok(RECORD "--call-graph dwarf,16 -- ./mine").err, "larger dumps");

@@ -79,7 +79,7 @@ class Burst:
     def figures(self, recording: Recording) -> Figures:
         """Of a finished recording. The page cache comes first, since counting reads the files."""
         cached = page_cache_bytes(recording.path)
-        made, (kept, _) = self.samples, count_samples(recording.path)
+        made, (kept, _) = self.samples, count_samples(recording.path, recording.command)
         # perf record 6.1 now and then gives a few samples twice. We may not.
         if not kept or (kept > made and "--no-bpf-event" not in recording.command):
             raise Failure(f"perf finds {kept} of {made} samples from {recording.command}")
@@ -98,24 +98,31 @@ class Burst:
             return self.figures(recording)
 
 
-@dataclass
-class Compilation:
+def compilation(rig: Rig) -> Words:
     """The compiler, on some of this project's sources."""
+    build = rig.scratch / "objects"
+    sources = sorted(ROOT.glob("core/*/*.c"))[: max(2, round(8 * CPUS * rig.scale))]
+    objects = [build / "obj" / source.relative_to(ROOT).with_suffix(".o") for source in sources]
+    make = ["make", "-sB", f"-j{CPUS}", "-C", ROOT, f"BUILD={build}", *objects]
+    timed = f"TIMEFORMAT=%R; {{ time MAKEFLAGS= {shlex.join(map(str, make))}; }} 2>&1"
+    return ["bash", "-c", timed]
+
+
+def redis(rig: Rig) -> Words:
+    output_of("redis-server", "--version")
+    return ["env", "-C", rig.scratch, ROOT / "scripts/bench/redis-load", f"{200000 * rig.scale:.0f}"]
+
+
+@dataclass
+class Program:
+    """A real program, sampled by the clock. Its command prints its own time last."""
 
     rig: Rig
-
-    @cached_property
-    def command(self) -> list[str]:
-        build = self.rig.scratch / "objects"
-        sources = sorted(ROOT.glob("core/*/*.c"))[: max(2, round(8 * CPUS * self.rig.scale))]
-        objects = [build / "obj" / source.relative_to(ROOT).with_suffix(".o") for source in sources]
-        make = ["make", "-sB", f"-j{CPUS}", "-C", ROOT, f"BUILD={build}", *objects]
-        timed = f"TIMEFORMAT=%R; {{ time MAKEFLAGS= {shlex.join(map(str, make))}; }} 2>&1"
-        return ["bash", "-c", timed]
+    command: Words
 
     @cached_property
     def unrecorded_seconds(self) -> float:
-        """The first run also brings the compiler into memory."""
+        """The first run also brings the program into memory."""
         return min(float(output_of(*self.command).split()[-1]) for _ in range(2))
 
     def measure(self, recorder: Recorder, stack: int) -> Figures:

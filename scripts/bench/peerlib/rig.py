@@ -24,8 +24,11 @@ CPUS = len(os.sched_getaffinity(0))
 
 Words = Sequence[str | Path]
 
-# Goes before a workload, which then says when it starts.
-ANNOUNCED = ["sh", "-c", 'echo; exec "$@"', "sh"]
+NEWEST_PERF = ROOT / "scripts/newest-perf"
+
+# Goes before a workload, which then says when it starts. perf reads the kernel's symbols before it
+# starts a workload and ringspool just after, so the pause puts that set-up behind both.
+ANNOUNCED = ["sh", "-c", 'sleep 0.4; echo; exec "$@"', "sh"]
 
 
 class Failure(Exception):
@@ -62,9 +65,9 @@ def page_cache_bytes(recording: Path) -> int:
     return sum(map(int, output_of("fincore", "-nbo", "RES", *files_of(recording)).split()))
 
 
-def count_samples(recording: Path) -> tuple[int, int]:
+def count_samples(recording: Path, recorder: Words = ()) -> tuple[int, int]:
     """The samples that stock perf finds, and those that the recording says were lost."""
-    text = output_of("perf", "report", "--stats", "-i", recording)
+    text = output_of(NEWEST_PERF if NEWEST_PERF in recorder else "perf", "report", "--stats", "-i", recording)
     # After the counts of records come each event's own, where LOST_SAMPLES is a total.
     records, *events = re.split(r"^(?!Aggregated)(?=\S.* stats:$)", text, flags=re.M)
     kept = re.search(r"\bSAMPLE events:\s*(\d+)", records)
@@ -100,7 +103,7 @@ def perf(*options: str) -> Recorder:
 
 
 def newest_perf(*options: str) -> Recorder:
-    command = [ROOT / "scripts/newest-perf", *perf().command[1:]]
+    command = [NEWEST_PERF, *perf().command[1:]]
     return Recorder("newest-perf record", command).plus(*options)
 
 

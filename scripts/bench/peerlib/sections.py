@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from .loads import TUNED, Burst, Compilation, Load
+from .loads import TUNED, Burst, Load, Program, compilation, redis
 from .results import Figures, Findings, Table
 from .rig import CPUS, GB, MIB, Failure, Recorder, Recording, Rig
 from .rig import newest_perf, output_of, perf, status_field, warm_page_cache
@@ -131,26 +131,35 @@ def disk(rig: Rig, findings: Findings) -> None:
     findings.at_least("Synthetic rings to disk, `staged`, of fio's rate", ratio, 0.9)
 
 
-def compiler(rig: Rig, findings: Findings) -> None:
-    """-z and --unwind on a compiler run, with 8 and 16 KiB stack dumps"""
-    compilation = Compilation(rig)
+def unwinding(name: str, program: Program, findings: Findings) -> None:
+    rig = program.rig
     theirs, tuned, ours = perf("-z"), TUNED.plus("-z"), rig.ringspool("--unwind", "-z")
     metrics = ["samples", "lost_percent", "slowdown", "bytes_per_sample", "cpu_us_per_sample"]
     for kib, size in ((8, 0.1), (16, 0.05)):
-        measure = partial(compilation.measure, stack=kib * 1024)
+        measure = partial(program.measure, stack=kib * 1024)
         rows = rig.interleave(rig.choose(theirs, tuned, rig.ringspool("-z"), ours), measure)
-        title = f"A compiler run, {kib} KiB stack dumps at 4 kHz, compressed"
-        table = findings.add(Table(f"compiler{kib}", title, metrics, rows))
+        title = f"{name}, {kib} KiB stack dumps at 4 kHz, compressed"
+        table = findings.add(Table(f"{name} {kib}", title, metrics, rows))
         ratio = table.ratio("bytes_per_sample", ours.name, theirs.name)
-        findings.at_most(f"`--unwind -z`, {kib} KiB: bytes, of `perf record -z`'s", ratio, size)
+        findings.at_most(f"{name}, {kib} KiB: bytes with `--unwind -z`, of perf's", ratio, size)
         ratio = table.ratio("cpu_us_per_sample", ours.name, tuned.name)
-        findings.at_most(f"`--unwind -z`, {kib} KiB: CPU, of tuned perf's", ratio, 0.5)
+        findings.at_most(f"{name}, {kib} KiB: CPU with `--unwind -z`, of tuned perf's", ratio, 0.5)
+
+
+def compiler(rig: Rig, findings: Findings) -> None:
+    """-z and --unwind on a compiler run, with 8 and 16 KiB stack dumps"""
+    unwinding("A compiler run", Program(rig, compilation(rig)), findings)
+
+
+def server(rig: Rig, findings: Findings) -> None:
+    """The same on Redis under load"""
+    unwinding("Redis", Program(rig, redis(rig)), findings)
 
 
 def slow(rig: Rig, findings: Findings) -> None:
     """A disk of 100 MB/s, offered 400 MB/s for 60 s; one run"""
     burst, ours = Load(rig, 8192).sized(24, gb_per_second=0.4), rig.ringspool()
-    with slow_disk(rig, round((0.1 + 8 * rig.scale) * GB), GB // 10) as slow_rig:
+    with slow_disk(rig, round((0.8 + 9 * rig.scale) * GB), GB // 10) as slow_rig:
         with slow_rig.record(ours, burst.load.event, burst.command) as recording:
             recording.finish()
             rows = {ours.name: [{"seconds": recording.seconds, **burst.figures(recording)}]}
@@ -161,26 +170,27 @@ def slow(rig: Rig, findings: Findings) -> None:
 
 def calm(rig: Rig, findings: Findings) -> None:
     """The recorder's own CPU and memory at 99 Hz, while every CPU is busy"""
-    milliseconds = round(5000 * rig.scale)
-    busy = f"for _ in $(seq {CPUS}); do {rig.workloads}/spin {milliseconds} & done; wait"
+    seconds = max(0.5, 4 * rig.scale)
+    spin = f"{rig.workloads}/spin {1000 * seconds + 1500:.0f}"
+    busy = f"for _ in $(seq {CPUS}); do {spin} & done; wait"
 
     def measure(recorder: Recorder) -> Figures:
-        peak = 0
         with rig.record(recorder, ["-e", "cpu-clock", "-F", "99"], ["sh", "-c", busy]) as recording:
-            while recording.running():
-                peak = max(peak, status_field(recording.proc, "RssAnon"))
-                time.sleep(0.05)
+            time.sleep(1)
+            before = recording.cpu_so_far()
+            time.sleep(seconds)
+            share = (recording.cpu_so_far() - before) / (CPUS * seconds)
+            memory = status_field(recording.proc, "RssAnon")
             recording.finish()
-            share = recording.cpu_seconds / (CPUS * milliseconds / 1000)
-            return {"memory_mib": peak / 1024, "cpu_percent": 100 * share}
+            return {"memory_mib": memory / 1024, "cpu_percent": 100 * share}
 
-    plain, unwinding = rig.ringspool("-g"), rig.ringspool("--unwind", "-z")
-    rows = rig.interleave(rig.choose(plain, unwinding), measure)
-    title = f"Every CPU busy for {milliseconds / 1000:g} s, at 99 Hz"
+    plain, unwound = rig.ringspool("-g"), rig.ringspool("--unwind", "-z")
+    rows = rig.interleave(rig.choose(plain, unwound), measure)
+    title = f"Every CPU busy, at 99 Hz: {seconds:g} s from the middle of a recording"
     table = findings.add(Table("calm", title, ["memory_mib", "cpu_percent"], rows))
     findings.at_most("Memory when calm", table.median(plain.name, "memory_mib"), 8 * CPUS, " MiB")
     for metric, bound, unit in (("memory_mib", 128, " MiB"), ("cpu_percent", 0.2, "% CPU")):
-        findings.at_most("`--unwind` at 99 Hz", table.median(unwinding.name, metric), bound, unit)
+        findings.at_most("`--unwind` at 99 Hz", table.median(unwound.name, metric), bound, unit)
 
 
 def off_cpu(rig: Rig, findings: Findings) -> None:
@@ -323,6 +333,6 @@ def rotation(rig: Rig, findings: Findings) -> None:
 
 SECTIONS: dict[str, Callable[[Rig, Findings], None]] = {
     section.__name__: section
-    for section in (stacks8, worst, stall, slow, compiler, calm, off_cpu, stacks32, small, lossless)
-    + (disk, startup, idle, duration, rotation)
+    for section in (stacks8, worst, stall, slow, compiler, server, calm, off_cpu, stacks32, small)
+    + (lossless, disk, startup, idle, duration, rotation)
 }

@@ -43,5 +43,6 @@ def measure_stall(burst: Burst, seconds: float, device: bool, recorder: Recorder
             finally:
                 output_of("fsfreeze", "--unfreeze", frozen)
             recording.finish()
-            kept = sum(count_samples(path)[0] for path in recording.folder.glob("perf.data*"))
+            paths = recording.folder.glob("perf.data*")
+            kept = sum(count_samples(path, recorder.command)[0] for path in paths)
             return {"lost_percent": 100 * max(0, 1 - kept / burst.samples)}
