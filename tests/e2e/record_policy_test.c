@@ -104,7 +104,7 @@ Test(record_policy, the_cap_holds_throughout_and_is_nearly_reached)
 
 Test(record_policy, the_budget_holds_throughout_and_keeps_the_newest)
 {
-	const char *const cases[] = { "--keep-size 16M -m 64M",
+	const char *const cases[] = { "--keep-size 16M -m 64M --no-compression",
 				      "--keep-size 16M -m 64M --io=staged" };
 
 	for (size_t i = 0; i < RS_COUNT(cases); i++) {
