@@ -4,7 +4,7 @@
 GUEST_SUITE(direct);
 
 /* Samples of about 2 KiB from CPUs 0 and 1, slowly enough for an emulated disk. */
-#define RECORD RECORD_NUMBERED " --threads=0/2:1/3 -m 4M --call-graph dwarf,2048 "
+#define RECORD RECORD_NUMBERED " --io=zero-copy --threads=0/2:1/3 -m 4M --call-graph dwarf,2048 "
 #define WORKLOAD(events) " -- taskset -c 0,1 numbered -t 2 -p -r 2000 -n " #events
 #define SCRIPT "perf script -G -F trace -i "
 

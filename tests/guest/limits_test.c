@@ -58,7 +58,7 @@ Test(limits, rings_that_would_exhaust_memory_are_refused)
 	const struct run run = sh("ringspool record -m 1G true");
 
 	cr_assert_eq(run.status, 1);
-	assert_contains(run.err, "more than half of this machine's");
+	assert_contains(run.err, "more than half of the available");
 }
 
 Test(limits, the_doctors_fixes_work)
