@@ -14,7 +14,7 @@
 #define RS_MOST_RING_SIZE (64 * RS_GIB)
 #define RS_MOST_COMPRESSION 22
 /*
- * What --unwind implies. A larger dump costs only room in the rings; docs/performance.md has the
+ * What --unwind implies. A larger dump costs only room in the rings; docs/recording.md has the
  * figures.
  */
 #define RS_UNWIND_CALL_GRAPH "dwarf,32768"
