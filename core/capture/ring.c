@@ -80,10 +80,26 @@ void rs_ring_spill(struct rs_ring *ring, struct rs_chunk_pool *chunks)
 	}
 }
 
+static void note_sample(struct rs_ring *ring, uint64_t at)
+{
+	if (ring->time_offset)
+		rs_time_bounds_add(&ring->times, word_at(ring, at + ring->time_offset));
+	if (!ring->sampled.flags)
+		return;
+	const uint64_t id = word_at(ring, at + sizeof(struct perf_event_header));
+	const struct rs_map_entry *event =
+		id == ring->last_id ? NULL : rs_map_find(ring->sampled.event_by_id, id);
+
+	ring->last_id = id;
+	/* Writing every time would move the cache line from CPU to CPU. */
+	if (event && !ring->sampled.flags[event->number])
+		ring->sampled.flags[event->number] = true;
+}
+
 static void note_record(struct rs_ring *ring, uint32_t type, uint64_t at)
 {
-	if (type == PERF_RECORD_SAMPLE && ring->time_offset)
-		rs_time_bounds_add(&ring->times, word_at(ring, at + ring->time_offset));
+	if (type == PERF_RECORD_SAMPLE)
+		note_sample(ring, at);
 	else if (type == PERF_RECORD_LOST)
 		ring->lost += word_at(ring, at + offsetof(struct rs_lost_record, lost));
 	else if (type == PERF_RECORD_LOST_SAMPLES)

@@ -13,7 +13,14 @@
 #include "core/format/throttling.h"
 #include "core/source/source.h"
 
+#include <stdatomic.h>
 #include <sys/uio.h>
+
+/* Which events have had a sample. All workers share the flags. Zeroed, it notes nothing. */
+struct rs_sampled_events {
+	const struct rs_map *event_by_id;
+	atomic_bool *flags;
+};
 
 struct rs_ring {
 	enum rs_ring_kind kind;
@@ -33,6 +40,8 @@ struct rs_ring {
 	/* What the claimed records say. */
 	size_t time_offset; /* of the time in a sample, or 0 if samples differ in that */
 	struct rs_time_bounds times;
+	struct rs_sampled_events sampled;
+	uint64_t last_id; /* of the last sample */
 	struct rs_throttling throttling;
 	struct rs_stack_counts stacks; /* of the samples that were unwound */
 	uint64_t lost;                 /* by LOST records */

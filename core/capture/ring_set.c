@@ -1,5 +1,7 @@
 #include "core/capture/ring_set.h"
 
+#include "core/events/clock.h"
+
 /* This much of a worker's task records may wait even when samples have filled the backlog. */
 #define TASK_RESERVE (4 * RS_MIB)
 
@@ -75,7 +77,8 @@ static int reader_init(struct rs_ring_set *ring_set, const struct rs_source_ring
 			  .page = source->page,
 			  .data = source->data,
 			  .size = source->size,
-			  .time_offset = worker->setup->time_offset },
+			  .time_offset = worker->setup->time_offset,
+			  .sampled = worker->setup->sampled },
 		.watch.ready = reader_ready,
 	};
 	if (source->kind == RS_RING_SAMPLES || source->kind == RS_RING_OVERWRITE)
@@ -145,7 +148,7 @@ static bool post_ring(struct rs_worker *worker, struct rs_ring *ring, uint64_t h
 void rs_ring_set_post_tasks(struct rs_ring_set *ring_set, bool urgent)
 {
 	const struct rs_worker_setup *setup = ring_set->worker->setup;
-	const uint64_t now = rs_now(setup->clock);
+	const uint64_t now = rs_clock_passed(setup->clock);
 	bool posted = false, all = true;
 
 	for (size_t i = 0; i < ring_set->reader_count; i++) {
@@ -238,7 +241,7 @@ void rs_ring_set_snapshot(struct rs_ring_set *ring_set)
 
 void rs_ring_set_report(struct rs_ring_set *ring_set, struct rs_worker_report *report)
 {
-	const uint64_t now = rs_now(ring_set->worker->setup->clock);
+	const uint64_t now = rs_clock_passed(ring_set->worker->setup->clock);
 
 	report->complete = ring_set->complete;
 	report->ring_filled = ring_set->ring_filled;

@@ -3,6 +3,7 @@
 #include "core/capture/pipeline.h"
 #include "core/capture/ring_set.h"
 #include "core/capture/step_up.h"
+#include "core/events/clock.h"
 
 #include <sys/resource.h>
 
@@ -183,7 +184,7 @@ static void begin_pass(struct state *self, bool urgent)
 	self->last_pass = now;
 	self->ring_set.due = false;
 	/* The heads are read first, so that the task records that name the samples are posted. */
-	rs_pipeline_begin(&self->pipeline, rs_now(setup->clock));
+	rs_pipeline_begin(&self->pipeline, rs_clock_passed(setup->clock));
 	rs_ring_set_post_tasks(&self->ring_set, urgent);
 }
 

@@ -47,8 +47,9 @@ struct rs_worker_setup {
 	struct rs_staging staging;
 	uint64_t ring_size;
 	size_t time_offset; /* as in struct rs_ring */
-	clockid_t clock;    /* of the records */
-	bool may_compress;  /* a worker may step up to compression by itself */
+	struct rs_sampled_events sampled;
+	clockid_t clock;   /* of the records, for rs_clock_now() */
+	bool may_compress; /* a worker may step up to compression by itself */
 };
 
 /* The part of a worker that other threads see. */

@@ -143,11 +143,10 @@ static const void *rewrite_sample(struct merger *merger, const void *record,
 	struct perf_event_attr plain;
 	struct rs_bytes chain;
 
-	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
-	    attr->branch_sample_type & RS_BRANCH_COUNTERS) {
+	if (rs_sample_has_newer_fields(attr, sample)) {
 		struct rs_buffer *out = scratch_beside(merger, record);
 
-		rs_sample_put_without_counters(out, attr, record);
+		rs_sample_put_without_newer_fields(out, attr, record, sample);
 		if (out->failed)
 			return NULL;
 		record = out->data;

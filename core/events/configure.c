@@ -1,4 +1,5 @@
 /* Joins the options for all events with each event's own terms. */
+#include "core/events/batching.h"
 #include "core/events/rate.h"
 #include "core/events/registers.h"
 #include "core/events/terms.h"
@@ -11,7 +12,6 @@
 #define LBR_CALL_STACK                                                                             \
 	(PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK | PERF_SAMPLE_BRANCH_NO_FLAGS |   \
 	 PERF_SAMPLE_BRANCH_NO_CYCLES | PERF_SAMPLE_BRANCH_HW_INDEX)
-#define READ_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 
 static bool chosen(enum rs_choice choice, bool otherwise)
 {
@@ -28,11 +28,9 @@ static void set_basics(struct perf_event_attr *attr, const struct rs_sampling *s
 		attr->sample_type |= PERF_SAMPLE_CPU;
 	attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
 	attr->sample_id_all = 1;
-	attr->use_clockid = !sampling->no_clock;
-	attr->clockid = sampling->no_clock    ? 0
-			: sampling->has_clock ? sampling->clock
-					      : CLOCK_MONOTONIC;
-	attr->inherit = !sampling->no_inherit && !scope->per_thread;
+	attr->use_clockid = sampling->has_clock && !sampling->no_clock;
+	attr->clockid = attr->use_clockid ? sampling->clock : 0;
+	attr->inherit = !sampling->no_inherit && !scope->per_thread && !scope->cpu_wide;
 	attr->disabled = 1;
 	attr->enable_on_exec = scope->enable_on_exec && !scope->start_disabled;
 }
@@ -147,19 +145,22 @@ static void set_levels(struct rs_event *event, const struct rs_sampling *samplin
 	}
 }
 
-static void set_reading(struct rs_event *event, const struct rs_sampling *sampling, bool in_group)
+static void set_reading(struct rs_event *event, const struct rs_sampling *sampling, bool in_group,
+			bool has_counter)
 {
 	struct perf_event_attr *attr = &event->attr;
 
 	if (sampling->thread_counts) {
 		attr->inherit_stat = 1;
-		attr->read_format |= READ_TIMES;
+		attr->read_format |= RS_READ_TIMES;
 	}
 	if (!event->terms.sample_read)
 		return;
 	attr->sample_type |= PERF_SAMPLE_READ;
-	attr->read_format |=
-		(in_group ? PERF_FORMAT_GROUP : 0) | (sampling->running_time ? READ_TIMES : 0);
+	attr->read_format |= in_group ? PERF_FORMAT_GROUP : 0;
+	/* The times tell whether the counters were multiplexed. */
+	if (sampling->running_time || has_counter)
+		attr->read_format |= RS_READ_TIMES;
 	/* Kernels before 6.12 refuse it. */
 	if (attr->inherit &&
 	    rs_test_open_plain(&(struct perf_event_attr){
@@ -193,6 +194,14 @@ static void set_ring(struct rs_event *event, bool overwrite)
 	event->attr.write_backward = overwrite;
 }
 
+static bool group_needs_counter(const struct rs_events *events, size_t leader)
+{
+	for (size_t i = leader; i < events->count && events->list[i].leader == leader; i++)
+		if (rs_needs_counter(&events->list[i].attr))
+			return true;
+	return false;
+}
+
 static int configure_named(struct rs_events *events, size_t index,
 			   const struct rs_sampling *options, const struct rs_event_scope *scope,
 			   struct ringspool_error *error)
@@ -216,7 +225,7 @@ static int configure_named(struct rs_events *events, size_t index,
 	set_rate(event, sampling);
 	set_fields(event, sampling);
 	set_levels(event, sampling);
-	set_reading(event, sampling, in_group);
+	set_reading(event, sampling, in_group, group_needs_counter(events, event->leader));
 	const int result = set_call_graph(event, sampling, error);
 
 	if (event->leader != index)
@@ -265,7 +274,7 @@ static int add_default(struct rs_events *events, struct ringspool_error *error)
 	const int result = rs_events_parse(events, "cycles", false, error);
 
 	for (size_t i = events->latest; i < events->count && !result; i++)
-		rs_modifiers_apply(&events->list[i], "P", true, false, NULL);
+		rs_modifiers_apply(&events->list[i], "P", true, NULL);
 	return result;
 }
 
@@ -420,6 +429,8 @@ int rs_events_configure(struct rs_events *events, const struct rs_sampling *samp
 	    add_task_tracker(events, sampling, scope) || move_triggers_last(events))
 		return rs_out_of_memory(error);
 	agree_on_trailer(events);
+	events->clock_named = sampling->has_clock || sampling->no_clock;
+	rs_events_choose_clock(events);
 	if (!scope->cpu_wide && !scope->per_thread && !sampling->no_inherit)
 		note_inherited_reads(events, notices);
 	events->strict_frequency = sampling->strict_frequency;

@@ -65,6 +65,7 @@ struct rs_events {
 	size_t capacity;
 	size_t latest;         /* index of the first event that the latest parse added */
 	bool strict_frequency; /* as configured */
+	bool clock_named;      /* by -k or --no-clockid */
 };
 
 /* Appends an event that is zeroed but for its size and leader. NULL when out of memory. */

@@ -26,7 +26,25 @@ struct query {
 	const struct rs_event_text *text;
 	struct ringspool_error *error;
 	bool known;
+	size_t matching_pmus;
 };
+
+/* Why an event that perf knows is missing here, or NULL. */
+static const char *why_unsupported(const char *name)
+{
+	static const struct {
+		const char *pattern, *why;
+	} kinds[] = {
+		{ "intel_pt", NO_AUX }, { "intel_bts", NO_AUX }, { "cs_etm", NO_AUX },
+		{ "arm_spe*", NO_AUX }, { "hisi_ptt*", NO_AUX }, { "bpf-output", NO_BPF },
+		{ "%*", NO_MARKERS },
+	};
+
+	for (size_t i = 0; i < RS_COUNT(kinds); i++)
+		if (!fnmatch(kinds[i].pattern, name, 0))
+			return kinds[i].why;
+	return NULL;
+}
 
 /* Adds an event of this type and config, under the name that was typed. */
 static int add(struct query *query, const struct perf_event_attr *attr, struct rs_event **added)
@@ -38,7 +56,6 @@ static int add(struct query *query, const struct perf_event_attr *attr, struct r
 	query->known = true;
 	event->attr = *attr;
 	event->attr.size = PERF_ATTR_SIZE_VER7;
-	event->attr.exclude_guest = 1;
 	return rs_event_name(event, query->error, "%s", query->text->whole);
 }
 
@@ -92,6 +109,32 @@ static int add_pmu_event(struct query *query, const struct rs_pmu *pmu)
 				 "create the probe with perf probe or in tracefs, and name it as "
 				 "GROUP:NAME.");
 	return add_on_pmu(query, pmu, &event) ?: apply_terms(query, event, pmu);
+}
+
+static int count_if_matching(void *context, const struct rs_pmu *pmu)
+{
+	struct query *query = context;
+
+	query->matching_pmus += rs_pmu_matches(pmu, query->text->name);
+	return 0;
+}
+
+static int add_if_matching(void *context, const struct rs_pmu *pmu)
+{
+	struct query *query = context;
+	const struct rs_event_text *text = query->text;
+	struct rs_events *events = query->lookup->events;
+
+	if (!rs_pmu_matches(pmu, text->name))
+		return 0;
+	const char *unsupported = why_unsupported(pmu->name);
+	const int result = unsupported ? rs_refuse(query->error, "%s", unsupported)
+				       : add_pmu_event(query, pmu);
+
+	if (result || query->matching_pmus == 1 || events->list[events->count - 1].terms.renamed)
+		return result;
+	return rs_event_name(&events->list[events->count - 1], query->error, "%s/%s/%s", pmu->name,
+			     text->terms, text->modifiers);
 }
 
 static int add_if_alias(void *context, const struct rs_pmu *pmu)
@@ -280,23 +323,6 @@ static int find_vendor_event(struct query *query, int earlier)
 	return refuse_unknown(query, result != -ENOSYS);
 }
 
-/* Why an event that perf knows is missing here, or NULL. */
-static const char *why_unsupported(const char *name)
-{
-	static const struct {
-		const char *pattern, *why;
-	} kinds[] = {
-		{ "intel_pt", NO_AUX }, { "intel_bts", NO_AUX }, { "cs_etm", NO_AUX },
-		{ "arm_spe*", NO_AUX }, { "hisi_ptt*", NO_AUX }, { "bpf-output", NO_BPF },
-		{ "%*", NO_MARKERS },
-	};
-
-	for (size_t i = 0; i < RS_COUNT(kinds); i++)
-		if (!fnmatch(kinds[i].pattern, name, 0))
-			return kinds[i].why;
-	return NULL;
-}
-
 int rs_lookup_event(struct rs_lookup *lookup, const struct rs_event_text *text)
 {
 	struct query query = { .lookup = lookup, .text = text, .error = lookup->error };
@@ -314,6 +340,9 @@ int rs_lookup_event(struct rs_lookup *lookup, const struct rs_event_text *text)
 		return rs_refuse(query.error, "%s", unsupported);
 	if (text->terms && rs_pmu_find(text->name, &pmu))
 		return add_pmu_event(&query, &pmu);
+	if (text->terms && !colon && !rs_pmu_for_each(count_if_matching, &query) &&
+	    query.matching_pmus)
+		return rs_pmu_for_each(add_if_matching, &query);
 	result = colon ? find_tracepoints(&query, colon) : rs_pmu_for_each(add_if_alias, &query);
 	return query.known ? result : find_vendor_event(&query, result);
 }

@@ -109,7 +109,7 @@ static int parse_event(struct rs_lookup *lookup, const char *start, size_t lengt
 
 	for (size_t i = first; i < events->count && !result; i++)
 		result = rs_modifiers_apply(&events->list[i], text.modifiers,
-					    group == SIZE_MAX || group == i, false, error);
+					    group == SIZE_MAX || group == i, error);
 	if (result && error)
 		rs_error_set(error, result, error->usage, "event '%.200s': %s", text.whole,
 			     error->message);
@@ -145,8 +145,7 @@ static int finish_group(struct rs_lookup *lookup, size_t first, const char *text
 
 	modifiers += *modifiers == ':';
 	for (size_t i = first; i < events->count; i++) {
-		if (rs_modifiers_apply(&events->list[i], modifiers, i == first, true,
-				       lookup->error))
+		if (rs_modifiers_apply(&events->list[i], modifiers, i == first, lookup->error))
 			return -EINVAL;
 		events->list[i].leader = first;
 	}

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -14,23 +15,37 @@ static const char *const hybrid_names[] = { "cpu_core", "cpu_atom", "cpu_lowpowe
 bool rs_pmu_find(const char *name, struct rs_pmu *pmu)
 {
 	const int64_t type = rs_read_number(-1, DEVICES "/%s/type", name);
-	char numbered[NAME_MAX + 1];
-
-	/*
-	 * As in perf, the number can be left out of a name such as armv8_pmuv3_0, if it is the only
-	 * one.
-	 */
-	if (type < 0 && rs_read_number(-1, DEVICES "/%s_0/type", name) >= 0 &&
-	    rs_read_number(-1, DEVICES "/%s_1/type", name) < 0) {
-		snprintf(numbered, sizeof(numbered), "%s_0", name);
-		return rs_pmu_find(numbered, pmu);
-	}
-
 	if (type < 0)
 		return false;
 	snprintf(pmu->name, sizeof(pmu->name), "%s", name);
 	pmu->type = (uint32_t)type;
 	return true;
+}
+
+/* The length of a name without the number, such as the _0 or _3f, that tells like PMUs apart. */
+static size_t without_number(const char *name)
+{
+	const char *last = strrchr(name, '_');
+	size_t length = strlen(name);
+
+	if (last && strpbrk(last, "0123456789") && !last[1 + strspn(last + 1, "0123456789abcdef")])
+		return (size_t)(last - name);
+	while (length && isdigit((unsigned char)name[length - 1]))
+		length--;
+	return length;
+}
+
+static bool name_matches(const char *name, const char *typed)
+{
+	return !fnmatch(typed, name, 0) ||
+	       (*typed && strlen(typed) == without_number(name) && rs_starts_with(name, typed));
+}
+
+bool rs_pmu_matches(const struct rs_pmu *pmu, const char *typed)
+{
+	return name_matches(pmu->name, typed) ||
+	       (rs_starts_with(pmu->name, "uncore_") &&
+		name_matches(pmu->name + strlen("uncore_"), typed));
 }
 
 int rs_pmu_for_each(int (*visit)(void *context, const struct rs_pmu *pmu), void *context)

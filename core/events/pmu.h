@@ -18,6 +18,9 @@ struct rs_pmu {
 /* False if there is no such PMU. */
 bool rs_pmu_find(const char *name, struct rs_pmu *pmu);
 
+/* As in perf, `typed` may have wildcards, and may leave out "uncore_" and the PMU's number. */
+bool rs_pmu_matches(const struct rs_pmu *pmu, const char *typed);
+
 /* Visits the PMUs in order of name, until `visit` returns nonzero, which is passed on. */
 int rs_pmu_for_each(int (*visit)(void *context, const struct rs_pmu *pmu), void *context);
 

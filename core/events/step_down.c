@@ -1,4 +1,5 @@
 /* Drops optional features that the kernel refuses, each only if a test shows it to be the cause. */
+#include "core/events/batching.h"
 #include "core/events/rate.h"
 #include "core/events/terms.h"
 #include "core/events/test_open.h"
@@ -125,12 +126,15 @@ static bool use_cpu_clock(const struct step *step)
 		.sample_period = 1000000,
 		.exclude_kernel = event->attr.exclude_kernel,
 		.exclude_hv = event->attr.exclude_hv,
-		.exclude_guest = event->attr.exclude_guest,
 	};
+	struct perf_event_attr on_host = plain_cycles;
+
+	on_host.exclude_guest = 1;
 
 	if (event->attr.type != PERF_TYPE_HARDWARE ||
 	    event->attr.config != PERF_COUNT_HW_CPU_CYCLES || event->attr.branch_sample_type ||
-	    !cannot_sample(rs_test_open(&step->refusal, plain_cycles)))
+	    !cannot_sample(rs_test_open(&step->refusal, plain_cycles)) ||
+	    !rs_test_open(&step->refusal, on_host))
 		return false;
 	if (!event->terms.renamed &&
 	    rs_event_name(event, NULL, "cpu-clock%s", event->name + strcspn(event->name, ":/")))
@@ -167,14 +171,14 @@ static bool lower_precision(const struct step *step)
 	return false;
 }
 
-/* Some PMUs, such as AMD's IBS, cannot tell guests from the host. Others, Apple's, must. */
-static bool change_guest_default(const struct step *step)
+/* Some PMUs, such as Apple's, count only if guests are left out. */
+static bool leave_out_guests(const struct step *step)
 {
 	struct perf_event_attr attr = step->event->attr;
 
 	if (step->event->terms.guests_named || !rs_test_open(&step->refusal, attr))
 		return false;
-	attr.exclude_guest = !attr.exclude_guest;
+	attr.exclude_guest = 1;
 	while (rs_test_open(&step->refusal, attr)) {
 		if (!step->event->terms.most_precise || !attr.precise_ip)
 			return false;
@@ -269,8 +273,10 @@ bool rs_events_step_down(struct rs_events *events, size_t index, int code,
 		return true;
 	if ((code == -EINVAL || cannot_sample(code)) &&
 	    (use_cpu_clock(&step) || break_weak_group(&step) || lower_precision(&step) ||
-	     change_guest_default(&step) || leave_out_core_kind(&step)))
+	     leave_out_guests(&step) || leave_out_core_kind(&step))) {
+		rs_events_choose_clock(events);
 		return true;
+	}
 	rs_refusal_explain(&step.refusal, error);
 	return false;
 }

@@ -331,20 +331,16 @@ static void apply_levels(struct rs_event *event, const char *modifiers)
 	attr->exclude_hv &= !strchr(modifiers, 'h');
 }
 
-/* As in perf 6.1, an event with modifiers counts in guests too, unless it has :u, :p or :H. */
-static void apply_guests(struct perf_event_attr *attr, const char *modifiers, bool of_group)
+/* As in perf from 6.13 on, an event counts in the host and in guests unless it names one. */
+static void apply_guests(struct perf_event_attr *attr, const char *modifiers)
 {
-	if (strpbrk(modifiers, "GH")) {
-		attr->exclude_guest = !strchr(modifiers, 'G');
-		attr->exclude_host = !strchr(modifiers, 'H');
-	} else if (strpbrk(modifiers, "up")) {
-		attr->exclude_guest = !attr->exclude_host;
-	} else if (!of_group) {
-		attr->exclude_guest = 0;
-	}
+	if (!strpbrk(modifiers, "GH"))
+		return;
+	attr->exclude_guest = !strchr(modifiers, 'G');
+	attr->exclude_host = !strchr(modifiers, 'H');
 }
 
-int rs_modifiers_apply(struct rs_event *event, const char *modifiers, bool is_leader, bool of_group,
+int rs_modifiers_apply(struct rs_event *event, const char *modifiers, bool is_leader,
 		       struct ringspool_error *error)
 {
 	struct perf_event_attr *attr = &event->attr;
@@ -361,7 +357,7 @@ int rs_modifiers_apply(struct rs_event *event, const char *modifiers, bool is_le
 		return rs_refuse(error, "the most precise is :ppp. Use :P for the best there is.");
 	attr->precise_ip = precision;
 	apply_levels(event, modifiers);
-	apply_guests(attr, modifiers, of_group);
+	apply_guests(attr, modifiers);
 	attr->exclude_idle |= !!strchr(modifiers, 'I');
 	attr->pinned |= is_leader && strchr(modifiers, 'D');
 	attr->exclusive |= is_leader && strchr(modifiers, 'e');

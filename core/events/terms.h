@@ -13,7 +13,7 @@ int rs_terms_apply(struct rs_event *event, const struct rs_pmu *pmu, const char 
 bool rs_modifiers_valid(const char *text);
 
 /* A group's modifiers add to those that its members have. */
-int rs_modifiers_apply(struct rs_event *event, const char *modifiers, bool is_leader, bool of_group,
+int rs_modifiers_apply(struct rs_event *event, const char *modifiers, bool is_leader,
 		       struct ringspool_error *error);
 
 /* Makes a hardware, cache or raw event use this PMU, where the machine has several. */

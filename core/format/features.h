@@ -35,10 +35,13 @@ void rs_feature_set_cmdline(struct rs_header *header, size_t count, const char *
 int rs_feature_visit_cmdline(const struct rs_header *header,
 			     int (*visit)(void *context, const char *word), void *context);
 
+/* Stands for perf's own clock, which has no clockid_t. */
+#define RS_CLOCK_PERF (-1)
+
 /* The same instant on the wall clock and on the samples' clock, to convert between the two. */
 struct rs_clock_data {
 	uint32_t version; /* the setter fills this in */
-	int32_t clock;    /* a clockid_t */
+	int32_t clock;    /* a clockid_t, or RS_CLOCK_PERF */
 	uint64_t wall_time;
 	uint64_t clock_time;
 };

@@ -78,6 +78,27 @@ struct rs_event_name {
 /* The event's name, or one made from its attr, as for files too old to hold names. */
 struct rs_event_name rs_header_event_name(const struct rs_header_event *event);
 
+#define RS_READ_TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
+
+/* A dummy event never samples. It carries the records that are no samples. */
+static inline bool rs_is_dummy(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
+}
+
+/* A member of a group whose leader samples its count has no period, and takes none itself. */
+static inline bool rs_takes_samples(const struct perf_event_attr *attr)
+{
+	return attr->sample_period && !rs_is_dummy(attr);
+}
+
+/* Whether it competes for a PMU's counters. */
+static inline bool rs_needs_counter(const struct perf_event_attr *attr)
+{
+	return attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
+	       attr->type != PERF_TYPE_BREAKPOINT;
+}
+
 /* The longest attr that perf 6.1 takes, and so the size of each one that we write. */
 #define RS_ATTR_SIZE 128
 

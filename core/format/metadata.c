@@ -41,4 +41,5 @@ void rs_metadata_add_counts(struct rs_metadata *sum, const struct rs_metadata *p
 	sum->lost_task_records += part->lost_task_records;
 	rs_stack_counts_add(&sum->stacks, &part->stacks);
 	sum->privileged_execs += part->privileged_execs;
+	rs_counter_times_add(&sum->counters, part->counters);
 }

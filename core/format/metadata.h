@@ -33,6 +33,12 @@ struct rs_stack_counts {
 	uint64_t of[RS_STACK_ENDS];
 };
 
+/* Nanoseconds for which events were due to count, and for which they had a hardware counter. */
+struct rs_counter_times {
+	uint64_t enabled;
+	uint64_t running;
+};
+
 struct rs_metadata {
 	uint32_t magic;
 	uint32_t version;
@@ -46,9 +52,10 @@ struct rs_metadata {
 	uint64_t run;      /* when the recorder started, which tells one run from another */
 	uint64_t sequence; /* of this segment within its run, from 1 */
 	uint64_t start_time;
-	uint64_t end_time;             /* 0 unless the recorder finished it */
-	struct rs_stack_counts stacks; /* of the dumps that were unwound while recording */
-	uint64_t privileged_execs;     /* set-uid or set-cap programs that were not sampled */
+	uint64_t end_time;                /* 0 unless the recorder finished it */
+	struct rs_stack_counts stacks;    /* of the dumps that were unwound while recording */
+	uint64_t privileged_execs;        /* set-uid or set-cap programs that were not sampled */
+	struct rs_counter_times counters; /* over all hardware events */
 };
 
 /* Sets the magic, and the current version unless `metadata` has one. */
@@ -74,6 +81,20 @@ static inline uint64_t rs_stack_counts_total(const struct rs_stack_counts *count
 	for (size_t end = 0; end < RS_STACK_ENDS; end++)
 		total += counts->of[end];
 	return total;
+}
+
+static inline void rs_counter_times_add(struct rs_counter_times *sum, struct rs_counter_times part)
+{
+	sum->enabled += part.enabled;
+	sum->running += part.running;
+}
+
+/* The percentage of the time that was spent waiting for a counter, or 0 if it is below 1. */
+static inline double rs_multiplexed_percent(struct rs_counter_times times)
+{
+	const uint64_t waited = times.enabled - rs_min(times.enabled, times.running);
+
+	return waited > times.enabled / 100 ? 100.0 * (double)waited / (double)times.enabled : 0;
 }
 
 /* Adds the counts of `part` to those of `sum`. */

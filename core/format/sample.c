@@ -88,11 +88,31 @@ HOT struct rs_bytes take_branches(struct rs_cursor *cursor, uint64_t branch_type
 	return entries;
 }
 
+/* The number and the width in words of the vectors, the same of the predicates, and the values. */
+HOT void skip_simd_registers(struct rs_cursor *cursor)
+{
+	uint64_t words = 0;
+
+	for (int kind = 0; kind < 2; kind++) {
+		const uint64_t count = rs_cursor_u64(cursor), width = rs_cursor_u64(cursor);
+
+		if ((count | width) > UINT16_MAX)
+			rs_cursor_fail(cursor);
+		words += count * width;
+	}
+	rs_cursor_take_array(cursor, words, sizeof(uint64_t));
+}
+
 HOT struct rs_bytes take_registers(struct rs_cursor *cursor, uint64_t mask, uint64_t *abi)
 {
-	*abi = rs_cursor_u64(cursor);
-	return take_items(cursor, *abi ? (uint64_t)__builtin_popcountll(mask) : 0,
-			  sizeof(uint64_t));
+	const uint64_t flags = rs_cursor_u64(cursor);
+	const struct rs_bytes registers = take_items(
+		cursor, flags ? (uint64_t)__builtin_popcountll(mask) : 0, sizeof(uint64_t));
+
+	*abi = flags & ~RS_REGS_ABI_SIMD;
+	if (flags & RS_REGS_ABI_SIMD)
+		skip_simd_registers(cursor);
+	return registers;
 }
 
 HOT void take_up_to_stack(struct rs_cursor *cursor, const struct perf_event_attr *attr,
@@ -335,17 +355,59 @@ void rs_attr_make_unwound(struct perf_event_attr *attr)
 	attr->exclude_callchain_user = 0;
 }
 
-void rs_sample_put_without_counters(struct rs_buffer *out, const struct perf_event_attr *attr,
-				    const void *record)
+/* The ABI word comes just before the registers. */
+static bool has_simd_block(struct rs_bytes registers)
 {
-	struct perf_event_attr plain = *attr;
+	return registers.data &&
+	       rs_cursor_u64(&(struct rs_cursor){ .at = registers.data - sizeof(uint64_t),
+						  .left = sizeof(uint64_t) }) &
+		       RS_REGS_ABI_SIMD;
+}
 
-	plain.branch_sample_type &= ~RS_BRANCH_COUNTERS;
-	const size_t counters = end_without(&plain, record, PERF_SAMPLE_REGS_USER);
-	const size_t rest = end_without(attr, record, PERF_SAMPLE_REGS_USER);
+static bool has_branch_counters(const struct perf_event_attr *attr)
+{
+	return attr->sample_type & PERF_SAMPLE_BRANCH_STACK &&
+	       attr->branch_sample_type & RS_BRANCH_COUNTERS;
+}
+
+bool rs_sample_has_newer_fields(const struct perf_event_attr *attr, const struct rs_sample *sample)
+{
+	return has_branch_counters(attr) || has_simd_block(sample->user_regs) ||
+	       has_simd_block(sample->intr_regs);
+}
+
+static void copy_up_to(struct rs_buffer *out, struct rs_cursor *rest, const uint8_t *end)
+{
+	const size_t size = (size_t)(end - rest->at);
+
+	rs_buffer_put(out, rs_cursor_take(rest, size), size);
+}
+
+static void copy_without_simd(struct rs_buffer *out, struct rs_cursor *rest,
+			      struct rs_bytes registers)
+{
+	if (!has_simd_block(registers))
+		return;
+	copy_up_to(out, rest, registers.data - sizeof(uint64_t));
+	rs_buffer_put_u64(out, rs_cursor_u64(rest) & ~RS_REGS_ABI_SIMD);
+	copy_up_to(out, rest, registers.data + registers.size);
+	skip_simd_registers(rest);
+}
+
+void rs_sample_put_without_newer_fields(struct rs_buffer *out, const struct perf_event_attr *attr,
+					const void *record, const struct rs_sample *sample)
+{
+	struct rs_cursor rest = rs_cursor_over(record, rs_record_header(record).size);
 	const size_t start = out->size;
 
-	rs_buffer_put(out, record, counters);
-	rs_buffer_put(out, (const uint8_t *)record + rest, rs_record_header(record).size - rest);
+	if (has_branch_counters(attr)) {
+		copy_up_to(out, &rest, sample->branches.data + sample->branches.size);
+		rs_cursor_take_array(&rest,
+				     sample->branches.size / sizeof(struct perf_branch_entry),
+				     sizeof(uint64_t));
+	}
+	copy_without_simd(out, &rest, sample->user_regs);
+	copy_without_simd(out, &rest, sample->intr_regs);
+	rs_buffer_put(out, rest.at, rest.left);
 	rs_record_end(out, start);
 }

@@ -7,6 +7,8 @@
 
 /* PERF_SAMPLE_BRANCH_COUNTERS, which is newer than some headers that we build with. */
 #define RS_BRANCH_COUNTERS (UINT64_C(1) << 19)
+/* In the ABI word of a set of registers, from Linux 7.3 on: SIMD registers follow the set. */
+#define RS_REGS_ABI_SIMD (UINT64_C(1) << 2)
 
 /* A record's task, time and CPU. An absent pid, tid or cpu is -1, and other absent fields are 0. */
 struct rs_sample_id {
@@ -114,8 +116,10 @@ void rs_sample_put_unwound(struct rs_buffer *out, const struct perf_event_attr *
 /* Changes an attr to that of such copies. One that dumps no stack stays as it is. */
 void rs_attr_make_unwound(struct perf_event_attr *attr);
 
-/* Appends a copy of a sample that parses, without the counters of RS_BRANCH_COUNTERS. */
-void rs_sample_put_without_counters(struct rs_buffer *out, const struct perf_event_attr *attr,
-				    const void *record);
+/* Whether it has branch counters or SIMD registers, which perf 6.1 would misread. */
+bool rs_sample_has_newer_fields(const struct perf_event_attr *attr, const struct rs_sample *sample);
+/* Appends a copy of `record`, which parsed as `sample`, without those. */
+void rs_sample_put_without_newer_fields(struct rs_buffer *out, const struct perf_event_attr *attr,
+					const void *record, const struct rs_sample *sample);
 
 #endif

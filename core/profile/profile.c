@@ -127,6 +127,7 @@ static int add_loss(struct rs_profile *profile, const struct rs_reader *reader)
 	profile->lost_samples += lost;
 	profile->lost_task_records += rs_lost_task_records(header, &counts->loss);
 	profile->privileged_execs += metadata.privileged_execs;
+	rs_counter_times_add(&profile->counters, metadata.counters);
 	profile->finished &= rs_reader_finished(reader);
 	profile->loss_is_exact &=
 		rs_reader_finished(reader) && !(is_part && total > placed) &&

@@ -135,6 +135,7 @@ struct rs_profile {
 	struct rs_profile_counts counts;
 	uint64_t lost_samples; /* in the slice */
 	uint64_t lost_task_records, privileged_execs;
+	struct rs_counter_times counters;
 	bool finished, loss_is_exact;
 	bool pruned;
 	struct rs_function states[RS_THREAD_STATES], before_recording; /* frames that are no code */

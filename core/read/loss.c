@@ -26,8 +26,7 @@ struct rs_loss rs_loss_of(const struct rs_header *header, const struct rs_record
 	    rs_lost_parse(record->bytes, &loss.count))
 		return (struct rs_loss){ 0 };
 	loss.event = is_total ? record->event : event_of_lost(header, record);
-	if (loss.event && loss.event->attr.type == PERF_TYPE_SOFTWARE &&
-	    loss.event->attr.config == PERF_COUNT_SW_DUMMY)
+	if (loss.event && rs_is_dummy(&loss.event->attr))
 		loss.kind = is_total ? RS_LOSS_TASK_TOTAL : RS_LOSS_TASKS;
 	else if (is_total && record->where.time &&
 		 record->where.tid != -1) /* a total has no task */

@@ -12,6 +12,8 @@
 
 /* Within one boot the two clocks drift apart by less, unless someone sets the time. */
 #define SAME_BOOT (60 * RS_SECOND)
+/* perf's clock drifts from the wall clock. A series follows it in steps of this size. */
+#define MOST_DRIFT (10 * RS_MILLISECOND)
 #define MOST_GAPS_TOLD 5
 
 struct listing {
@@ -190,6 +192,7 @@ static void drop_copies(struct rs_series_list *list)
 
 static void set_shifts(struct rs_series_list *list)
 {
+	const uint64_t most = list->header.events[0].attr.use_clockid ? SAME_BOOT : MOST_DRIFT;
 	uint64_t boot = list->entries[0].shift, shift = 0;
 
 	for (size_t i = 0; i < list->count; i++) {
@@ -197,8 +200,7 @@ static void set_shifts(struct rs_series_list *list)
 		const bool earlier_clock = i && entry->run != entry[-1].run && entry->times.first &&
 					   entry->times.first + shift < entry[-1].times.first;
 
-		if (entry->shift &&
-		    (entry->shift - boot + SAME_BOOT > 2 * SAME_BOOT || earlier_clock)) {
+		if (entry->shift && (entry->shift - boot + most > 2 * most || earlier_clock)) {
 			shift += entry->shift - boot;
 			boot = entry->shift;
 		}

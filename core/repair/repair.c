@@ -179,8 +179,13 @@ static int fix_directory(const struct repair *repair, int directory)
 	const size_t count = rs_reader_stream_count(repair->reader);
 	int result = 0;
 
-	for (size_t i = 1; i < count && !result; i++)
-		result = cut_stream(directory, rs_reader_stream_facts(repair->reader, i));
+	/* On a failing disk a sync fails, and yet the cut lets perf read the files while it is
+	 * mounted. */
+	for (size_t i = 1; i < count; i++) {
+		const int cut = cut_stream(directory, rs_reader_stream_facts(repair->reader, i));
+
+		result = result ?: cut;
+	}
 	if (result)
 		return result;
 	if (count == 1) {

@@ -1,6 +1,7 @@
 #include "core/session/capture.h"
 
 #include "core/binfile/build_id.h"
+#include "core/events/clock.h"
 #include "core/format/compress.h"
 #include "core/format/features.h"
 #include "core/source/kernel.h"
@@ -140,9 +141,13 @@ static int open_kernel_source(struct rs_capture *capture, const struct rs_output
 		return rs_out_of_memory(error);
 	for (size_t i = 0; i < workers; i++)
 		tids[i] = capture->pool.workers[i].tid;
+	/* This comes before the rings, which may take all the memory that we can lock. */
+	const int unread = config->events->list[0].attr.use_clockid ? 0 : rs_perf_clock_measure();
 	const int result = rs_kernel_source_create(&source, &capture->source, error);
 
 	free(tids);
+	if (!result && unread)
+		return rs_fail(error, unread, "cannot read perf's clock: %m. Use -k monotonic.");
 	return result;
 }
 
@@ -157,21 +162,14 @@ static int describe(struct rs_capture *capture, struct ringspool_error *error)
 
 	if (result)
 		return result;
-	const struct perf_event_attr *attr = &header->events[0].attr;
-
-	capture->pool.setup.clock = attr->use_clockid ? attr->clockid : CLOCK_MONOTONIC;
+	capture->pool.setup.clock = rs_clock_of(&header->events[0].attr);
 	if (config->compression_level)
 		rs_compression_set_feature(header, config->compression_level, 1);
 	if (!rs_build_id_of_kernel(&kernel.build_id))
 		rs_feature_add_build_id(header, &kernel);
-	if (rs_machine_describe(header, config->command_line, capture->pool.setup.clock))
+	if (rs_machine_describe(header, config->command_line))
 		return rs_out_of_memory(error);
-	/*
-	 * perf's own clock cannot be read from user space, so nothing ties it to the time of day.
-	 */
-	if (config->sampling.no_clock)
-		header->has_feature[RS_FEATURE_CLOCKID] =
-			header->has_feature[RS_FEATURE_CLOCK_DATA] = false;
+	rs_clock_describe(header, capture->pool.setup.clock);
 	return 0;
 }
 
@@ -251,11 +249,6 @@ int rs_capture_open(struct rs_capture *capture, struct rs_output *output,
 {
 	const struct rs_record_config *config = capture->config;
 	struct rs_worker_setup *setup = &capture->pool.setup;
-	if (config->sampling.no_clock &&
-	    (output->rotates || capture->has_overwrite || config->unwind))
-		return rs_refuse(error,
-				 "--no-clockid cannot be used with segments, --overwrite or "
-				 "--unwind, which must read the samples' clock. Leave it out.");
 	/* Every io_uring comes before any perf ring, since they share one locked-memory count. */
 	int result = start_workers(capture, output, error) ?: check_uring(capture, output, error);
 
@@ -266,8 +259,13 @@ int rs_capture_open(struct rs_capture *capture, struct rs_output *output,
 				     : open_kernel_source(capture, output, error);
 	if (result || (result = describe(capture, error)))
 		return result;
-	if (!(capture->workers = calloc(capture->pool.count, sizeof(*capture->workers))))
+	capture->workers = calloc(capture->pool.count, sizeof(*capture->workers));
+	capture->sampled = calloc(capture->header.event_count, sizeof(*capture->sampled));
+	if (!capture->workers || !capture->sampled)
 		return rs_out_of_memory(error);
+	if (!config->make_source)
+		setup->sampled = (struct rs_sampled_events){ &capture->header.event_by_id,
+							     capture->sampled };
 	setup->source = capture->source;
 	setup->quota = rs_budget_quota(&output->budget);
 	setup->time_offset = common_time_offset(&capture->header);
@@ -287,4 +285,5 @@ void rs_capture_deinit(struct rs_capture *capture)
 	rs_header_deinit(&capture->header);
 	rs_plan_deinit(&capture->plan);
 	free(capture->workers);
+	free((void *)capture->sampled);
 }

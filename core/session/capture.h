@@ -21,6 +21,8 @@ struct rs_capture {
 	bool has_overwrite, has_trigger;
 	bool only_overwrite; /* so nothing is written between snapshots */
 
+	atomic_bool
+		*sampled; /* for each of the header's events: a worker has seen a sample of it */
 	struct rs_backlog backlog;
 	struct rs_worker_pool pool; /* for the I/O thread */
 	struct rs_worker_status *workers;

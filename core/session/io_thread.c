@@ -1,9 +1,11 @@
 #include "core/session/io_thread.h"
 
 #include "core/base/thread.h"
+#include "core/events/clock.h"
 #include "core/format/compress.h"
 #include "core/format/features.h"
 #include "core/output/shipper.h"
+#include "core/session/event_accounting.h"
 
 #include <stdio.h>
 
@@ -209,6 +211,13 @@ static struct rs_metadata segment_metadata(const struct rs_io_thread *io, uint64
 	};
 }
 
+/* Nothing keeps perf's clock in step with the wall clock, so each segment ties the two anew. */
+static void follow_perf_clock(const struct rs_io_thread *io, struct rs_header *header)
+{
+	if (io->capture->pool.setup.clock == RS_CLOCK_PERF)
+		rs_clock_describe(header, RS_CLOCK_PERF);
+}
+
 static int open_segment(struct rs_io_thread *io, uint64_t start_time)
 {
 	struct rs_output *output = io->output;
@@ -218,6 +227,7 @@ static int open_segment(struct rs_io_thread *io, uint64_t start_time)
 	int result = rs_header_copy(&header, &io->capture->written_header);
 
 	rs_metadata_set(&header, &metadata);
+	follow_perf_clock(io, &header);
 	if (!result)
 		result = output->ops->open(output, &header, pool->count,
 					   rs_loss_accounting_room(&io->accounting));
@@ -241,6 +251,7 @@ static int describe_ending(struct rs_io_thread *io, struct rs_header *header)
 		rs_time_bounds_join(&times, io->closed_files[i].times);
 		compressed |= io->closed_files[i].compressed;
 	}
+	follow_perf_clock(io, header);
 	if (times.first)
 		rs_feature_set_sample_times(header,
 					    &(struct rs_sample_times){ times.first, times.last });
@@ -250,6 +261,22 @@ static int describe_ending(struct rs_io_thread *io, struct rs_header *header)
 			(uint32_t)rs_max(1, counts->bytes_read / (counts->bytes_written + 1)));
 
 	return result;
+}
+
+/* Puts the hardware events' times since the last segment into `metadata`. */
+static void account_events(struct rs_io_thread *io, bool last, struct rs_metadata *metadata)
+{
+	const struct rs_counter_times total = rs_hardware_times(io->capture);
+	const size_t count = last ? rs_list_event_status(io->capture, &io->event_status) : 0;
+	struct rs_counter_times *reported = &io->status.counters;
+
+	pthread_mutex_lock(&io->lock);
+	metadata->counters.enabled = total.enabled - rs_min(total.enabled, reported->enabled);
+	metadata->counters.running = total.running - rs_min(total.running, reported->running);
+	rs_counter_times_add(reported, metadata->counters);
+	io->status.events = io->event_status;
+	io->status.event_count = count;
+	pthread_mutex_unlock(&io->lock);
 }
 
 /* The workers have closed their files in it. Returns whether it is whole and synced. */
@@ -266,6 +293,7 @@ static bool close_segment(struct rs_io_thread *io, bool last, uint64_t end_time)
 
 	io->accounting.unwritten_task_records = io->sideband.unwritten;
 	rs_loss_accounting_flush(&io->accounting, &ending.records, &ending.metadata);
+	account_events(io, last, &ending.metadata);
 	rs_io_thread_publish(io);
 	ending.metadata.privileged_execs = io->sideband.privileged_execs - io->reported_execs;
 	io->reported_execs = io->sideband.privileged_execs;
@@ -544,5 +572,6 @@ void rs_io_thread_deinit(struct rs_io_thread *io)
 	rs_close(&io->doorbell);
 	sem_destroy(&io->go);
 	free(io->closed_files);
+	free(io->event_status);
 	free(io->worker_status);
 }

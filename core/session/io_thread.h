@@ -31,7 +31,8 @@ struct rs_io_thread {
 	uint64_t run, segment_start;    /* on the wall clock */
 
 	uint64_t reported_execs; /* privileged ones that earlier segments have counted */
-	unsigned int own_jobs;   /* which it has found to be due by itself */
+	struct rs_event_status *event_status;
+	unsigned int own_jobs; /* which it has found to be due by itself */
 	uint64_t round_time, round_bytes;
 
 	pthread_t thread;

@@ -1,5 +1,6 @@
 #include "core/session/loss_accounting.h"
 
+#include "core/events/clock.h"
 #include "core/format/task_records.h"
 
 #define LONGEST_LOSS_RECORD 64
@@ -34,7 +35,7 @@ static void put_loss(const struct flush *flush, const struct rs_source_ring *rin
 {
 	struct rs_loss_accounting *accounting = flush->accounting;
 	const struct rs_map_entry *entry = rs_map_find(&accounting->header->event_by_id, id);
-	const struct rs_sample_id where = { .time = rs_now(accounting->pool->setup.clock),
+	const struct rs_sample_id where = { .time = rs_clock_now(accounting->pool->setup.clock),
 					    .id = id,
 					    .stream_id = id,
 					    .pid = -1,

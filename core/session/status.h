@@ -26,6 +26,21 @@ struct rs_worker_status {
 	uint64_t ring_direct_bytes; /* went from the ring to the device with no CPU copy */
 };
 
+enum rs_event_outcome {
+	RS_EVENT_FIRED,
+	RS_EVENT_DID_NOT_OCCUR,
+	RS_EVENT_TOO_RARE, /* it ended before its first period was over */
+	RS_EVENT_HAD_NO_COUNTER,
+	RS_EVENT_HAD_NO_INTERRUPT, /* it counted for many periods, and no sample came */
+};
+
+struct rs_event_status {
+	const char *name;
+	enum rs_event_outcome outcome;
+	uint64_t count;
+	struct rs_counter_times times; /* 0 unless it needs a hardware counter */
+};
+
 struct rs_backlog_status {
 	uint64_t limit, used, peak; /* bytes */
 };
@@ -48,7 +63,10 @@ struct rs_record_status {
 	bool rings_filled;       /* otherwise a loss has another cause */
 	struct rs_cpumask lossy_cpus;
 	struct rs_cpumask uncovered_cpus;
-	uint64_t privileged_execs; /* set-uid or set-cap programs, which are not sampled */
+	uint64_t privileged_execs;        /* set-uid or set-cap programs, which are not sampled */
+	struct rs_counter_times counters; /* up to the end of the last finished segment */
+	const struct rs_event_status *events; /* filled in at the end */
+	size_t event_count;
 	uint64_t segments;
 	uint64_t snapshots;
 	uint64_t bytes_on_disk; /* of the window, if there is one */

@@ -8,6 +8,7 @@
 
 #include "core/base/files.h"
 #include "core/base/thread.h"
+#include "core/events/clock.h"
 #include "core/source/tasks.h"
 
 /* The most CPU time that a fork takes between copying the events and writing its FORK record. */
@@ -91,14 +92,14 @@ static int open_new_row(void *context, size_t index)
 	const size_t row = attachment->opened + index;
 	struct opening *opening = &attachment->openings[row];
 
-	opening->began = rs_now(attachment->clock);
+	opening->began = rs_clock_now(attachment->clock);
 	const int result = rs_fd_table_open_row(attachment->table, row, attachment->follow);
 	const pid_t tid = attachment->table->rows[row].tid;
 
 	opening->may_be_forking =
 		attachment->follow && opening->tries <= CAREFUL_TRIES && !rs_thread_is_asleep(tid);
 	opening->cpu_time = opening->may_be_forking ? cpu_time_of(tid) : -1;
-	opening->forks_ended = rs_now(attachment->clock);
+	opening->forks_ended = rs_clock_now(attachment->clock);
 	return result;
 }
 
@@ -140,7 +141,7 @@ static bool check_forks_ended(const struct attachment *attachment, size_t row, u
 
 	opening->may_be_forking =
 		progress < FORK_TIME && waited < MOST_FORK_WAIT && !rs_thread_is_asleep(tid);
-	opening->forks_ended = rs_now(attachment->clock);
+	opening->forks_ended = rs_clock_now(attachment->clock);
 	return !opening->may_be_forking;
 }
 
@@ -282,7 +283,7 @@ int rs_attach_open(struct rs_fd_table *table)
 	struct attachment attachment = {
 		.table = table,
 		.follow = dummy->inherit && !config->scope->per_thread,
-		.clock = dummy->use_clockid ? dummy->clockid : CLOCK_MONOTONIC,
+		.clock = rs_clock_of(dummy),
 	};
 	int result = config->scope->per_thread ? 0 : rs_fd_table_hold_rings(table);
 

@@ -1,6 +1,7 @@
 #include "core/source/fd_table.h"
 
 #include "core/base/thread.h"
+#include "core/source/counters.h"
 #include "core/source/filter.h"
 #include "core/topology/cpus.h"
 
@@ -116,6 +117,7 @@ static struct perf_event_attr attr_of(const struct rs_fd_table *table, const str
 {
 	struct perf_event_attr attr = event->attr;
 
+	attr.read_format = rs_counter_format(&event->attr);
 	attr.watermark = 1;
 	attr.wakeup_watermark = watermark_of(table, event);
 	if (starts_without_ring(table, event))

@@ -1,6 +1,6 @@
 #include "core/source/kernel.h"
 
-#include "core/base/cursor.h"
+#include "core/source/counters.h"
 #include "core/source/hotplug.h"
 #include "core/source/setup.h"
 
@@ -157,35 +157,11 @@ static int repeat(struct rs_source *source)
 	return result ? result : apply_state(kernel_of(source), STATE_ON);
 }
 
-/* Finds the loss of the event `id`, which is at `position` in its group, in what read() gave. */
-static uint64_t parse_loss(struct rs_cursor cursor, uint64_t format, uint64_t id, size_t position)
-{
-	const bool group = format & PERF_FORMAT_GROUP;
-	const uint64_t first = rs_cursor_u64(&cursor);
-
-	if (format & PERF_FORMAT_TOTAL_TIME_ENABLED)
-		rs_cursor_u64(&cursor);
-	if (format & PERF_FORMAT_TOTAL_TIME_RUNNING)
-		rs_cursor_u64(&cursor);
-	for (uint64_t member = 0; member < (group ? first : 1) && !cursor.failed; member++) {
-		if (group)
-			rs_cursor_u64(&cursor);
-		const bool found = format & PERF_FORMAT_ID ? rs_cursor_u64(&cursor) == id
-							   : !group || member == position;
-		const uint64_t lost = rs_cursor_u64(&cursor);
-
-		if (found)
-			return lost;
-	}
-	return 0;
-}
-
 static int read_loss(struct rs_source *source,
 		     void (*visit)(void *context, const struct rs_source_loss *loss), void *context)
 {
 	const struct kernel_source *kernel = kernel_of(source);
 	const struct rs_fd_table *table = &kernel->table;
-	uint64_t values[2048]; /* the kernel allows no group whose values need more */
 
 	for (size_t i = 0; i < table->event_count; i++) {
 		const struct rs_event *event = event_at(kernel, i);
@@ -197,27 +173,27 @@ static int read_loss(struct rs_source *source,
 	}
 	for (size_t n = 0; n < cell_count(table) * table->event_count; n++) {
 		const size_t cell = n / table->event_count, index = n % table->event_count;
-		const struct rs_event *event = event_at(kernel, index);
-		const struct rs_open_event *open = &cell_at(table, cell)[index];
+		struct rs_event_totals totals = { 0 };
+		const int result =
+			event_at(kernel, index)->ring == RS_RING_TRIGGER
+				? 0
+				: rs_counter_read(table, cell / table->column_count,
+						  cell % table->column_count, index, &totals);
 
-		if (open->fd < 0 || event->ring == RS_RING_TRIGGER)
-			continue;
-		const ssize_t got = read(open->fd, values, sizeof(values));
-
-		if (got < 0)
-			return -errno;
-		const struct rs_source_loss loss = {
-			.ring = ring_of(kernel, cell, index),
-			.id = open->id,
-			.lost = parse_loss(rs_cursor_over(values, (size_t)got),
-					   event->attr.read_format, open->id,
-					   index - event->leader),
-		};
-
-		if (loss.lost)
-			visit(context, &loss);
+		if (result)
+			return result;
+		if (totals.lost)
+			visit(context,
+			      &(struct rs_source_loss){ .ring = ring_of(kernel, cell, index),
+							.id = cell_at(table, cell)[index].id,
+							.lost = totals.lost });
 	}
 	return 0;
+}
+
+static struct rs_event_totals read_totals(struct rs_source *source, size_t event)
+{
+	return rs_counter_sum(&kernel_of(source)->table, event);
 }
 
 static void uncovered(struct rs_source *source, struct rs_cpumask *cpus)
@@ -247,6 +223,7 @@ static const struct rs_source_ops kernel_ops = {
 	.enable = enable,
 	.repeat = repeat,
 	.read_loss = read_loss,
+	.read_totals = read_totals,
 	.uncovered = uncovered,
 	.destroy = destroy,
 };

@@ -3,6 +3,7 @@
 #define RS_SOURCE_SOURCE_H
 
 #include "core/events/events.h"
+#include "core/format/metadata.h"
 
 struct rs_source_ring {
 	enum rs_ring_kind kind;
@@ -25,6 +26,14 @@ struct rs_source_loss {
 	size_t ring; /* index in the source */
 	uint64_t id;
 	uint64_t lost;
+};
+
+/* What the kernel has counted for an event since it was opened. */
+struct rs_event_totals {
+	uint64_t count;
+	uint64_t lost;
+	struct rs_counter_times times;
+	bool failed; /* it is pinned, and the kernel has given up finding it a counter */
 };
 
 struct rs_source;
@@ -52,6 +61,8 @@ struct rs_source_ops {
 	int (*read_loss)(struct rs_source *source,
 			 void (*visit)(void *context, const struct rs_source_loss *loss),
 			 void *context);
+	/* Of the event with this index in the header, over all tasks and CPUs. May be NULL. */
+	struct rs_event_totals (*read_totals)(struct rs_source *source, size_t event);
 	/* The CPUs that hotplug has so far left unmonitored for some time. Called once a second. */
 	void (*uncovered)(struct rs_source *source, struct rs_cpumask *cpus);
 	void (*destroy)(struct rs_source *source);

@@ -197,20 +197,6 @@ static int describe_node(struct rs_header *header, int node)
 	return 0;
 }
 
-static void describe_clock(struct rs_header *header, clockid_t clock)
-{
-	struct timespec resolution = { 0 };
-
-	clock_getres(clock, &resolution);
-	rs_feature_set_u64(header, RS_FEATURE_CLOCKID,
-			   (uint64_t)resolution.tv_sec * RS_SECOND + (uint64_t)resolution.tv_nsec);
-	rs_feature_set_clock_data(header, &(struct rs_clock_data){
-						  .clock = clock,
-						  .wall_time = rs_now(CLOCK_REALTIME),
-						  .clock_time = rs_now(clock),
-					  });
-}
-
 static void describe_command_line(struct rs_header *header, char *const *command_line)
 {
 	static const char *const unknown[] = { "ringspool" };
@@ -224,7 +210,7 @@ static void describe_command_line(struct rs_header *header, char *const *command
 		rs_feature_set_cmdline(header, 1, unknown);
 }
 
-int rs_machine_describe(struct rs_header *header, char *const *command_line, clockid_t clock)
+int rs_machine_describe(struct rs_header *header, char *const *command_line)
 {
 	struct rs_cpumask online, present, nodes;
 
@@ -240,7 +226,6 @@ int rs_machine_describe(struct rs_header *header, char *const *command_line, clo
 	describe_host(header, &online);
 	rs_hardware_describe(header, &online);
 	describe_command_line(header, command_line);
-	describe_clock(header, clock);
 	rs_cpus_read(&nodes, RS_SYSFS, "node/online");
 	rs_for_each_cpu (node, &nodes)
 		if (describe_node(header, node))

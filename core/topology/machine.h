@@ -8,7 +8,7 @@
  * Sets the features for the host, its CPUs, memory and topology, our version, the command line
  * (NULL-terminated, or NULL), and the wall-clock reference for `clock`. Gives 0 or -ENOMEM.
  */
-int rs_machine_describe(struct rs_header *header, char *const *command_line, clockid_t clock);
+int rs_machine_describe(struct rs_header *header, char *const *command_line);
 
 struct rs_cpumask;
 

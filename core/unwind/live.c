@@ -1,6 +1,7 @@
 #include "core/unwind/live.h"
 
 #include "core/binfile/mapped.h"
+#include "core/events/clock.h"
 #include "core/tasks/table.h"
 #include "core/unwind/resolver.h"
 #include "core/unwind/table_cache.h"
@@ -171,7 +172,7 @@ static void read_heads(struct rs_live_unwinder *unwinder)
 {
 	const struct rs_source *source = unwinder->setup.source;
 
-	unwinder->heads_time = rs_now(unwinder->setup.clock);
+	unwinder->heads_time = rs_clock_passed(unwinder->setup.clock);
 	for (size_t i = 0; i < source->ring_count; i++)
 		if (source->rings[i].kind == RS_RING_TASKS)
 			unwinder->heads[i] = __atomic_load_n(&source->rings[i].page->data_head,
@@ -253,7 +254,7 @@ void rs_live_unwinder_advance(struct rs_live_unwinder *unwinder, size_t worker,
 	for (size_t i = 0; i < unwinder->setup.workers; i++)
 		low_watermark = rs_min(low_watermark, unwinder->low_watermarks[i]);
 	if (!worker) {
-		catch_up(unwinder, rs_now(unwinder->setup.clock));
+		catch_up(unwinder, rs_clock_passed(unwinder->setup.clock));
 		rs_tasks_advance(unwinder->tasks, unwinder->complete,
 				 low_watermark - rs_min(low_watermark, RS_RECORD_IN_FLIGHT));
 		if (rs_history_size(&unwinder->history) >

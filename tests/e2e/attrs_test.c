@@ -1,5 +1,6 @@
 /* For the same command line, we ask the kernel for what stock perf asks it for. */
 #include "core/base/files.h"
+#include "core/format/header.h"
 #include "tests/events/pretend.h"
 #include "tests/support/record_line.h"
 
@@ -12,6 +13,17 @@ struct perf_event {
 	struct rs_cpumask cpus;
 };
 
+/* $PERF may name another perf than the one on the path. */
+static bool perf_is_before(uint64_t major, uint64_t minor)
+{
+	static uint64_t version;
+
+	version = version
+			  ?: sh_number("${PERF:-perf} --version | awk -F '[ .]' '{ print $3 * 100 "
+				       "+ $4 }'");
+	return version < major * 100 + minor;
+}
+
 /* An array of struct perf_event. The stand-in opens nothing, so -a here records nothing. */
 static void ask_perf(const char *arguments, struct rs_buffer *events)
 {
@@ -20,7 +32,7 @@ static void ask_perf(const char *arguments, struct rs_buffer *events)
 
 	unlink("log");
 	const struct run run = sh("LD_PRELOAD=$BUILD/workloads/pretend.so PRETEND_LOG=log "
-				  "perf record -o /dev/null --no-bpf-event %s",
+				  "${PERF:-perf} record -o /dev/null --no-bpf-event %s",
 				  arguments);
 
 	cr_assert(!rs_read_file(AT_FDCWD, "log", &log), "perf record %s: %s", arguments, run.err);
@@ -43,19 +55,32 @@ static void ask_perf(const char *arguments, struct rs_buffer *events)
 	X(mmap) X(mmap2) X(mmap_data) X(namespaces) X(cgroup) X(ksymbol) X(context_switch)
 
 /* Turns perf's attr into what ours must be. The rest are in `exceptions`, below. */
-static void apply_differences(struct perf_event_attr *attr, const struct record_line *line)
+static void apply_differences(struct perf_event_attr *attr, const struct record_line *line,
+			      const struct rs_event *ours)
 {
 	/* There is always a second event, the dummy, and the id has one place in every record. */
 	attr->sample_type = (attr->sample_type & ~PERF_SAMPLE_ID) | PERF_SAMPLE_IDENTIFIER;
+	/* perf 6.1 must be able to read it. */
+	attr->size = PERF_ATTR_SIZE_VER7;
 	/* The workers' files are put in order by time. */
 	attr->sample_type |= PERF_SAMPLE_TIME;
 	/* stats and report count by CPU. */
 	if (!line->scope.per_thread)
 		attr->sample_type |= PERF_SAMPLE_CPU;
-	/* The header ties the samples' clock to the wall clock, which perf's own cannot be. */
-	if (!attr->use_clockid)
+	/* Programs can read CLOCK_MONOTONIC too. Only PEBS gains from perf's own clock. */
+	if (!attr->use_clockid && line->options.events.list[0].attr.use_clockid) {
 		attr->clockid = CLOCK_MONOTONIC;
-	attr->use_clockid = 1;
+		attr->use_clockid = 1;
+	}
+	/* The times of a group that samples its counts tell whether it was multiplexed. */
+	if (attr->sample_type & PERF_SAMPLE_READ &&
+	    rs_needs_counter(&line->options.events.list[0].attr))
+		attr->read_format |= RS_READ_TIMES;
+	/* Whole CPUs have nothing to inherit, which perf has heeded since 6.13. */
+	attr->inherit &= !(perf_is_before(6, 13) && line->scope.cpu_wide);
+	/* Before 6.13, perf left guests out unless told otherwise. */
+	if (perf_is_before(6, 13) && !ours->terms.guests_named)
+		attr->exclude_guest = 0;
 	/* An event that samples its count is inherited where the kernel allows it, from 6.12. */
 	if (attr->sample_type & PERF_SAMPLE_READ)
 		attr->inherit = line->options.events.list[0].attr.inherit;
@@ -63,11 +88,6 @@ static void apply_differences(struct perf_event_attr *attr, const struct record_
 #define CLEAR(bit) attr->bit = 0;
 	TRACKING_BITS(CLEAR)
 	attr->build_id = 0;
-}
-
-static bool is_dummy(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY;
 }
 
 /* A field in which one command line differs from perf 6.1 on purpose. */
@@ -126,17 +146,16 @@ static void compare_event(const char *arguments, const struct record_line *line,
 	const struct rs_event *ours = &line->options.events.list[index];
 	struct perf_event_attr expected = theirs->opened.attr;
 	uint64_t our_words[PERF_ATTR_SIZE_VER7 / 8], their_words[RS_COUNT(our_words)];
-	size_t word = 0;
 
-	apply_differences(&expected, line);
+	apply_differences(&expected, line, ours);
 	if (exception)
 		apply_exception(exception, &expected);
 	memcpy(our_words, &ours->attr, sizeof(our_words));
 	memcpy(their_words, &expected, sizeof(their_words));
-	while (word + 1 < RS_COUNT(our_words) && our_words[word] == their_words[word])
-		word++;
-	cr_expect_eq(our_words[word], their_words[word], "%s: '%s' has %#lx at byte %zu, perf %#lx",
-		     arguments, ours->name, our_words[word], word * 8, their_words[word]);
+	for (size_t word = 0; word < RS_COUNT(our_words); word++)
+		cr_expect_eq(our_words[word], their_words[word],
+			     "%s: '%s' has %#lx at byte %zu, perf %#lx", arguments, ours->name,
+			     our_words[word], word * 8, their_words[word]);
 	cr_expect_eq(ours->leader != index, theirs->opened.in_group, "%s: '%s' is grouped wrongly",
 		     arguments, ours->name);
 	if (ours->has_cpus)
@@ -184,11 +203,11 @@ static void compare(const char *arguments, const struct exception *exception)
 
 	for (size_t i = 0; i < opened.size / sizeof(*theirs); i++) {
 		their_tracking |= tracking_word(&theirs[i].opened.attr);
-		their_count += !is_dummy(&theirs[i].opened.attr);
+		their_count += !rs_is_dummy(&theirs[i].opened.attr);
 	}
 	for (size_t i = 0; i < line.options.events.count; i++) {
 		our_tracking |= tracking_word(&line.options.events.list[i].attr);
-		our_count += !is_dummy(&line.options.events.list[i].attr);
+		our_count += !rs_is_dummy(&line.options.events.list[i].attr);
 	}
 	cr_expect_eq(our_tracking, their_tracking, "%s: tracks %#x, perf %#x", arguments,
 		     our_tracking, their_tracking);
@@ -201,17 +220,9 @@ static void compare(const char *arguments, const struct exception *exception)
 	}
 }
 
-static void require_oracle(void)
-{
-	/* Later releases change some defaults, such as exclude_guest and the dummy's place. */
-	if (!strstr(sh_ok("perf --version").out, "version 6.1."))
-		cr_skip_test("the attrs are compared with those of perf 6.1");
-	require_tracepoints();
-}
-
 static void compare_all(const char *const *lines, size_t count)
 {
-	require_oracle();
+	require_tracepoints();
 	for (size_t i = 0; i < count; i++)
 		compare(lines[i], NULL);
 }
@@ -241,7 +252,6 @@ Test(attrs, names_modifiers_and_groups)
 		"-e '{cycles,instructions/period=5000/}:S' -g true",
 		"-e '{cpu-clock,faults}:S' --running-time true",
 		"-e faults:S true",
-		"--group -e cycles,instructions true",
 		"-e mem:0x1000 true",
 		"-e mem:0x601040/8:w,mem:4096/2:rw:u true",
 		"-e mem:0x401000:x -F 5 true",
@@ -261,6 +271,17 @@ Test(attrs, names_modifiers_and_groups)
 	};
 
 	compare_all(lines, RS_COUNT(lines));
+}
+
+Test(attrs, lines_that_only_some_releases_of_perf_take)
+{
+	require_tracepoints();
+	if (perf_is_before(6, 2))
+		compare("--group -e cycles,instructions true", NULL);
+	pretend_pmus("plain");
+	compare("-e uncore_imc_1/event=4/ -a true", NULL);
+	compare("-e imc/event=4/ -a true", NULL);
+	compare("-e 'uncore_imc_*/event=4/' -a true", NULL);
 }
 
 Test(attrs, options)
@@ -378,7 +399,7 @@ Test(attrs, hybrid_cpus)
 
 Test(attrs, exceptions)
 {
-	require_oracle();
+	require_tracepoints();
 	pretend_pmus("plain");
 	for (size_t i = 0; i < RS_COUNT(exceptions); i++)
 		compare(exceptions[i].arguments, &exceptions[i]);

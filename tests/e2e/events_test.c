@@ -77,6 +77,101 @@ Test(events, a_counter_that_cannot_sample_can_be_read)
 	cr_expect_gt(count_lines("period,event", "[1-9][0-9]+ +msr/tsc/"), 0);
 }
 
+Test(events, an_event_that_never_fires_is_named_everywhere)
+{
+	const struct run run = sh_ok(
+		RECORD
+		"-e cpu-clock,alignment-faults,faults/period=99999999/ --summary summary spin 50");
+
+	assert_contains(run.err, "'alignment-faults' never fired, since the kernel counted no");
+	assert_contains(run.err, "'faults/period=99999999/' never fired, since no whole period");
+	assert_lacks(run.err, "multiplexed");
+	cr_expect_str_eq(sh_ok("jq -c '[.events[].fired]' summary").out, "[true,false,false]\n");
+	cr_expect_eq(sh_number("ringspool stats | grep -c '^Never fired'"), 2);
+	sh_ok("ringspool report --html page && grep -q 'Never fired.*alignment-faults' page");
+}
+
+#define PRETEND(traits)                                                                            \
+	"LD_PRELOAD=$BUILD/workloads/pretend.so "                                                  \
+	"ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 PRETEND='" traits "' "
+
+/* A task's event is enabled on every CPU, and runs on one at a time. That is no multiplexing. */
+Test(events, counters_that_always_ran_are_not_called_multiplexed)
+{
+	static const char *const options[] = { "", "-C 0", "--threads=0/0", "-D 10-40,60-90" };
+
+	require_root();
+
+	for (size_t i = 0; i < RS_COUNT(options); i++) {
+		sh_ok(PRETEND("counters") RECORD "-e cycles,instructions %s --summary summary -- "
+						 "sh -c 'spin 100 & spin 50; wait'",
+		      options[i]);
+		cr_expect_eq(sh_number("jq '.multiplexed_percent | ceil' summary"), 0, "%s",
+			     options[i]);
+	}
+}
+
+Test(events, a_counter_whose_interrupt_never_comes_is_no_idle_target)
+{
+	const struct run run = sh_ok(PRETEND("no-interrupts") RECORD "-e cycles spin 100");
+
+	assert_contains(run.err, "'cycles' never fired, though the count went on");
+	assert_lacks(run.err, "lost none");
+	assert_lacks(run.err, "idle");
+}
+
+#ifdef __x86_64__
+Test(events, perfs_clock_is_the_default_only_where_pebs_could_batch)
+{
+	static const struct {
+		const char *traits, *options;
+		bool batched;
+	} cases[] = {
+		{ "counters", "-e cycles:pp -c 100003 -d -W", true },
+		{ "counters", "-e cycles:pp,faults -c 100003 --switch-output=1s", true },
+		{ "counters", "-e cycles:pp -c 100003 -k mono", false },
+		{ "counters", "-e cycles:pp -c 100003 -g", false },
+		{ "counters", "-e cycles:pp -F 99", false },
+		{ "counters", "-e cycles -c 100003", false },
+		{ "", "-c 100003", false },
+	};
+
+	for (size_t i = 0; i < RS_COUNT(cases); i++) {
+		sh_ok("rm -rf out*; " PRETEND("%s") RECORD "-o out %s true", cases[i].traits,
+		      cases[i].options);
+		cr_expect_eq(!strstr(sh_ok("perf evlist -v -i out*").out, "use_clockid"),
+			     cases[i].batched, "%s", cases[i].options);
+	}
+}
+#endif
+
+Test(events, perfs_clock_is_tied_to_the_time_of_day_and_serves_every_mode)
+{
+	static const char *const modes[] = { "", "--unwind", "--overwrite",
+					     "--switch-output=20K -g" };
+
+	for (size_t i = 0; i < RS_COUNT(modes); i++) {
+		const uint64_t before = rs_now(CLOCK_REALTIME) / 1000;
+
+		sh_ok("rm -rf out*; " RECORD
+		      "-e cpu-clock --no-clockid %s -o out --summary summary spin 200",
+		      modes[i]);
+		const uint64_t after = rs_now(CLOCK_REALTIME) / 1000;
+
+		sh_ok("for part in out*; do perf script -i $part -G -F tod,comm,ip,sym; done | "
+		      "grep -w spin >samples");
+		cr_expect_geq(sh_number("date +%%s%%6N -d \"$(sed -n 1p samples | grep -oE "
+					"'20[0-9-]+ [0-9:.]+')\""),
+			      before, "%s", modes[i]);
+		cr_expect_leq(sh_number("date +%%s%%6N -d \"$(tail -1 samples | grep -oE "
+					"'20[0-9-]+ [0-9:.]+')\""),
+			      after, "%s", modes[i]);
+		cr_expect_eq(sh_number("ringspool stats -i out --json | jq .samples"),
+			     sh_number("jq .samples summary"));
+		cr_expect_eq(sh_number("jq .stacks.no_time summary"), 0);
+	}
+}
+
 Test(events, a_breakpoint_sees_each_write)
 {
 	require(!access("/sys/bus/event_source/devices/breakpoint", R_OK), "no breakpoints");

@@ -49,11 +49,12 @@ Test(refusals, only_the_best_precision_is_negotiable)
 
 Test(refusals, the_default_for_guests_is_negotiable)
 {
-	const char *attrs = attrs_on("no-guest precise-1", "-e cycles:uP");
+	const char *attrs = attrs_on("no-guests precise-1", "-e cycles:uP");
 
-	assert_lacks(attrs, "exclude_guest");
+	assert_contains(attrs, "exclude_guest: 1");
 	assert_contains(attrs, "precise_ip: 1");
-	expect_failure(record_on("no-guest", "-e cycles:H"), "Leave out its modifiers");
+	assert_lacks(attrs_on("counters", "-e cycles:uP"), "exclude_guest");
+	cr_expect_eq(record_on("no-guests", "-e cycles:G").status, 1);
 }
 
 Test(refusals, only_a_weak_group_is_split)

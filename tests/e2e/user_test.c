@@ -31,15 +31,19 @@ static void assert_recorded_by_io_uring(const char *path)
 
 Test(user, two_recorders_share_the_locked_memory)
 {
-	static const char *const limits[] = { "8192", "64" };
+	static const char line[] =
+		"$AS_USER ./ringspool record -g --summary first.json -- "
+		"./ringspool record -o second --summary second.json -- ./spin 50";
 
-	for (size_t i = 0; i < RS_COUNT(limits); i++) {
-		sh_ok("ulimit -l %s; $AS_USER ./ringspool record -g --summary first.json -- "
-		      "./ringspool record -o second --summary second.json -- ./spin 50",
-		      limits[i]);
-		assert_recorded_by_io_uring("first.json");
+	sh_ok("ulimit -l 8192; %s", line);
+	assert_recorded_by_io_uring("first.json");
+	assert_recorded_by_io_uring("second.json");
+	/* Some kernels count the first one's rings against the second one's io_urings. */
+	if (strstr(sh_ok("ulimit -l 64; %s", line).err, "Raise the locked memory limit"))
+		cr_assert_gt(sh_number("jq .samples second.json"), 0);
+	else
 		assert_recorded_by_io_uring("second.json");
-	}
+	assert_recorded_by_io_uring("first.json");
 }
 
 Test(user, rings_leave_room_for_io_urings_where_the_kernel_counts_both)

@@ -47,3 +47,9 @@ put power/format/event config:0-7
 put power/events/energy-pkg event=0x02
 put power/events/energy-pkg.unit Joules
 put intel_pt/type 13
+type=20
+for unit in 0 1 free_running_0; do
+	put "uncore_imc_$unit/type" $((type += 1))
+	put "uncore_imc_$unit/cpumask" 0
+	put "uncore_imc_$unit/format/event" config:0-7
+done

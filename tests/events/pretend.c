@@ -1,11 +1,12 @@
 /*
  * Preloaded, this answers perf_event_open as another machine would. $PRETEND holds any of:
  *
- *   counters     hardware events open, with cpu-clock behind them; the next five imply it
+ *   counters     hardware events open, with cpu-clock behind them; the next six imply it
  *   precise-1    no precision above 1
- *   no-guest     no exclude_guest, as with AMD's IBS
+ *   no-guests    exclude_guest is required, as on Apple's CPUs
  *   two-counters no third member in a group
  *   no-branches  no branch stacks
+ *   no-interrupts they count, but no sample comes
  *   count-only   no sampling, as in some virtual machines
  *   linux-5.15   no PERF_FORMAT_LOST
  *   linux-5.10   nor build ids, weights in parts, or page sizes
@@ -65,10 +66,10 @@ static int counter_objection(const struct perf_event_attr *attr, int group)
 		return ENOENT;
 	if ((pretending("precise-1") && attr->precise_ip > 1) ||
 	    (pretending("no-branches") && attr->branch_sample_type) ||
+	    (pretending("no-guests") && !attr->exclude_guest) ||
 	    (pretending("count-only") && attr->sample_period))
 		return EOPNOTSUPP;
-	if ((pretending("no-guest") && attr->exclude_guest) ||
-	    (pretending("two-counters") && group >= 0 && members[group] >= 2))
+	if (pretending("two-counters") && group >= 0 && members[group] >= 2)
 		return EINVAL;
 	return 0;
 }
@@ -93,6 +94,8 @@ static long open_event(const struct perf_event_attr *asked, pid_t pid, int cpu, 
 	if (is_counter) {
 		attr.type = PERF_TYPE_SOFTWARE;
 		attr.config = PERF_COUNT_SW_CPU_CLOCK;
+		if (pretending("no-interrupts"))
+			attr.sample_period = attr.freq = 0;
 	}
 	const long fd = logging ? open("/dev/zero", O_RDWR | O_CLOEXEC)
 				: NEXT(syscall)(SYS_perf_event_open, &attr, pid, cpu, group, flags);

@@ -46,6 +46,17 @@ static void put_read(struct rs_buffer *out, uint64_t format)
 	}
 }
 
+/* The SIMD block has two vectors of four words, and three predicates of one. */
+static void put_registers(struct rs_buffer *out, size_t count, bool with_simd)
+{
+	static const uint64_t simd_header[] = { 2, 4, 3, 1 };
+
+	rs_buffer_put_u64(out, PERF_SAMPLE_REGS_ABI_64 | (with_simd ? RS_REGS_ABI_SIMD : 0));
+	put_words(out, true, count, PERF_SAMPLE_REGS_ABI_64);
+	rs_buffer_put(out, simd_header, with_simd ? sizeof(simd_header) : 0);
+	put_words(out, with_simd, 11, 77);
+}
+
 static void put_variable_fields(struct rs_buffer *out, const struct perf_event_attr *attr,
 				size_t valid)
 {
@@ -67,7 +78,8 @@ static void put_variable_fields(struct rs_buffer *out, const struct perf_event_a
 		put_words(out, true, 6, 11);
 		put_words(out, attr->branch_sample_type & RS_BRANCH_COUNTERS, 2, 0);
 	}
-	put_words(out, type & PERF_SAMPLE_REGS_USER, 4, PERF_SAMPLE_REGS_ABI_64);
+	if (type & PERF_SAMPLE_REGS_USER)
+		put_registers(out, 3, type & PERF_SAMPLE_ADDR);
 	if (type & PERF_SAMPLE_STACK_USER) {
 		rs_buffer_put_u64(out, DUMP_SIZE);
 		for (size_t i = 0; i < DUMP_SIZE; i++)
@@ -96,7 +108,8 @@ static void put_sample(struct rs_buffer *out, const struct perf_event_attr *attr
 	put_words(out, type & PERF_SAMPLE_WEIGHT, 1, 12);
 	put_words(out, type & PERF_SAMPLE_DATA_SRC, 1, 13);
 	put_words(out, type & PERF_SAMPLE_TRANSACTION, 1, 14);
-	put_words(out, type & PERF_SAMPLE_REGS_INTR, 3, PERF_SAMPLE_REGS_ABI_64);
+	if (type & PERF_SAMPLE_REGS_INTR)
+		put_registers(out, 2, type & PERF_SAMPLE_TID);
 	put_words(out, type & PERF_SAMPLE_PHYS_ADDR, 1, 15);
 	put_words(out, type & PERF_SAMPLE_CGROUP, 1, 16);
 	put_words(out, type & PERF_SAMPLE_DATA_PAGE_SIZE, 1, 17);
@@ -243,12 +256,18 @@ static bool sheds_counters(const struct perf_event_attr *attr, struct rs_buffer 
 	RS_AUTO_BUFFER struct rs_buffer out = { 0 };
 	struct perf_event_attr plain = *attr;
 
+	struct rs_sample sample;
+
 	plain.branch_sample_type &= ~RS_BRANCH_COUNTERS;
-	rs_sample_put_without_counters(&out, attr, record->data);
-	return parses_as_made(&plain, out.data, valid, 8);
+	rs_sample_parse(attr, record->data, &sample);
+	rs_sample_put_without_newer_fields(&out, attr, record->data, &sample);
+	return (out.size < record->size) == rs_sample_has_newer_fields(attr, &sample) &&
+	       parses_as_made(&plain, out.data, valid, 8) &&
+	       !rs_sample_parse(&plain, out.data, &sample) &&
+	       !rs_sample_has_newer_fields(&plain, &sample);
 }
 
-Test(format, branch_counters_can_be_left_out)
+Test(format, branch_counters_and_simd_registers_can_be_left_out)
 {
 	check_samples(sheds_counters);
 }

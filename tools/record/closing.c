@@ -3,11 +3,10 @@
 #include "core/base/units.h"
 #include "tools/common/stacks.h"
 #include "tools/common/terminal.h"
-#include "tools/record/process_tree.h"
+#include "tools/record/closing_events.h"
 
 #include <inttypes.h>
 
-#define SHORT_RUN (50 * RS_MILLISECOND)
 /* A shorter run says too little about its rate. */
 #define LONG_RUN (2 * RS_SECOND)
 
@@ -33,7 +32,7 @@ static void say_result(const struct rs_record_config *config, const struct rs_re
 				 rs_format_count(status->segments).text);
 	rs_buffer_printf(&line, "%s", is_pipe(status) ? "standard output" : status->output);
 	if (!counts->lost_samples && status->loss_is_exact && !counts->throttles &&
-	    !status->privileged_execs)
+	    !status->privileged_execs && !record_events_fell_short(status))
 		rs_buffer_printf(&line, ", and lost none");
 	if (!line.failed)
 		rs_notify(&terminal_notices, RS_NOTICE_INFO, "%s.", (const char *)line.data);
@@ -197,40 +196,6 @@ static void say_loss(const struct rs_record_config *config, const struct rs_reco
 			  rs_cpumask_format(&status->uncovered_cpus).text);
 }
 
-static bool occurs_in_kernel_only(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE &&
-	       (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
-		attr->config == PERF_COUNT_SW_CPU_MIGRATIONS);
-}
-
-static const char *cause_of_no_samples(const struct rs_record_config *config,
-				       const struct rs_record_status *status)
-{
-	if (!status->ever_enabled)
-		return "the events were never enabled. Shorten -D, or send 'enable' through "
-		       "--control";
-	if (config->target.has_cpus || (config->threads && strchr(config->threads, '/')))
-		return "the target may not have run on the monitored CPUs. Check -C and --threads";
-	for (size_t i = 0; i < config->events->count; i++) {
-		const struct rs_event *event = &config->events->list[i];
-
-		if (event->tracepoint)
-			return "the events did not occur in the target. Check their names and "
-			       "--filter";
-		if (occurs_in_kernel_only(&event->attr) && event->attr.exclude_kernel)
-			return "the events occur in the kernel, which was not sampled. Run as "
-			       "root, or set the sysctl kernel.perf_event_paranoid=1";
-	}
-	for (size_t i = 0; i < config->target.pid_count; i++)
-		if (record_has_other_children(&config->target, config->target.pids[i]))
-			return "the process was idle, and -p leaves out the children that it "
-			       "already had. Add --tree";
-	if (status->elapsed < SHORT_RUN)
-		return "it ended before the first one was due. Record for longer, or raise -F";
-	return "the target was idle, or the events did not occur. Raise -F, or lower -c";
-}
-
 void record_closing_say(const struct rs_record_config *config,
 			const struct rs_record_status *status)
 {
@@ -239,8 +204,5 @@ void record_closing_say(const struct rs_record_config *config,
 	say_stacks(&status->counts.stacks);
 	say_backlog(status);
 	say_loss(config, status);
-	if (!status->counts.samples && !status->counts.lost_samples &&
-	    status->end != RS_END_FAILURE && !config->sampling.no_samples)
-		rs_notify(&terminal_notices, RS_NOTICE_WARNING, "there are no samples: %s.",
-			  cause_of_no_samples(config, status));
+	record_closing_say_events(config, status);
 }

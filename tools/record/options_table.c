@@ -33,9 +33,8 @@ static const struct command_option options[] = {
 	  "sample every event in the kernel only", OPTION_MORE },
 	{ RECORD_CLOCK, "clockid", 'k', "CLOCK",
 	  "monotonic (the default), monotonic_raw, realtime, boottime or tai", OPTION_MORE },
-
 	{ RECORD_NO_CLOCK, "no-clockid", 0, NULL,
-	  "use perf's own clock, with which Intel's PEBS can batch samples", OPTION_MORE },
+	  "use perf's own clock, which is the default where PEBS can batch samples", OPTION_MORE },
 	{ SWITCH(config.sampling.off_cpu), "off-cpu", 0, NULL,
 	  "also record where and for how long threads wait; see report --off-cpu", OPTION_COMMON },
 

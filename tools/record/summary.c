@@ -51,6 +51,17 @@ static struct json_object *describe_worker(const struct rs_worker_status *worker
 	return object;
 }
 
+static struct json_object *describe_event(const struct rs_event_status *event)
+{
+	struct json_object *object = json_object_new_object();
+
+	json_add_text(object, "name", event->name);
+	json_add_count(object, "count", event->count);
+	json_add_bool(object, "fired", event->outcome == RS_EVENT_FIRED);
+	json_add_real(object, "multiplexed_percent", rs_multiplexed_percent(event->times));
+	return object;
+}
+
 static struct json_object *describe(const struct rs_record_status *status, const char *failure)
 {
 	struct json_object *object = json_object_new_object();
@@ -75,6 +86,7 @@ static struct json_object *describe(const struct rs_record_status *status, const
 	add_cpus(object, "lossy_cpus", &status->lossy_cpus);
 	add_cpus(object, "uncovered_cpus", &status->uncovered_cpus);
 	json_add_count(object, "privileged_execs", status->privileged_execs);
+	json_add_real(object, "multiplexed_percent", rs_multiplexed_percent(status->counters));
 	json_add_count(object, "segments", status->segments);
 	json_add_count(object, "snapshots", status->snapshots);
 	json_add_count(object, "bytes_per_hour", rs_bytes_per_hour(status));
@@ -90,6 +102,11 @@ static struct json_object *describe(const struct rs_record_status *status, const
 	json_add_count(symbols, "bytes", status->symbols.bytes);
 	json_add_count(symbols, "left_out", status->symbols.left_out);
 	json_add_count(symbols, "missing", status->symbols.missing);
+
+	struct json_object *events = json_add_array(object, "events");
+
+	for (size_t i = 0; i < status->event_count; i++)
+		json_object_array_add(events, describe_event(&status->events[i]));
 
 	struct json_object *workers = json_add_array(object, "workers");
 

@@ -5,7 +5,7 @@
 
 #include "tools/common/terminal.h"
 
-#define MOST_FACTS 14
+#define MOST_FACTS 16
 
 _Static_assert(RS_TIMELINE_BUCKETS == PAGE_BUCKETS, "the timeline is gathered to fit the page");
 
@@ -14,7 +14,7 @@ struct builder {
 	struct page page;
 	struct rs_profile *profile;
 	struct page_fact facts[MOST_FACTS];
-	struct rs_buffer command;
+	struct rs_buffer command, silent_events;
 	struct rs_unit_text cpu_count;
 	struct page_event *events;
 	struct rs_event_name *event_names;
@@ -39,6 +39,20 @@ static int add_word(void *context, const char *word)
 	return 0;
 }
 
+/* With a filter, an event may only lack samples in that part. */
+static const char *list_silent_events(struct builder *builder)
+{
+	const struct rs_profile *profile = builder->profile;
+	struct rs_buffer *names = &builder->silent_events;
+
+	for (size_t i = 0; i < profile->header->event_count; i++)
+		if (!profile->counts.events[i].samples &&
+		    rs_takes_samples(&profile->header->events[i].attr))
+			rs_buffer_printf(names, "%s%s", names->size ? ", " : "",
+					 rs_header_event_name(&profile->header->events[i]).text);
+	return (const char *)names->data;
+}
+
 static void add_facts(struct builder *builder)
 {
 	const struct rs_header *header = builder->profile->header;
@@ -58,6 +72,10 @@ static void add_facts(struct builder *builder)
 			 "at times the kernel took no samples; see ringspool stats");
 	if (builder->profile->privileged_execs)
 		add_fact(builder, "Not sampled", "set-uid or set-cap programs");
+	if (rs_multiplexed_percent(builder->profile->counters) > 0)
+		add_fact(builder, "Multiplexed",
+			 "at times hardware events had no counter; see ringspool stats");
+	add_fact(builder, "Never fired", list_silent_events(builder));
 	if (builder->profile->pruned)
 		add_fact(builder, "Detail", "the rarest stacks end in [other]");
 	builder->page.facts = builder->facts;
@@ -250,6 +268,7 @@ static void builder_deinit(struct builder *builder)
 {
 	rs_map_free_pointers(&builder->made_names);
 	rs_buffer_deinit(&builder->command);
+	rs_buffer_deinit(&builder->silent_events);
 	free(builder->events);
 	free(builder->event_names);
 	free(builder->frames);

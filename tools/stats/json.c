@@ -46,6 +46,7 @@ static void add_state(struct json_object *root, const struct rs_reader *reader,
 	json_add_count(root, "throttles", stats->types[PERF_RECORD_THROTTLE]);
 	json_add_count(root, "throttled_ns", stats->throttled_time);
 	json_add_count(root, "privileged_execs", metadata.privileged_execs);
+	json_add_real(root, "multiplexed_percent", rs_multiplexed_percent(metadata.counters));
 	stacks_add_json(root, &metadata.stacks);
 	json_add_bool(root, "loss_is_exact",
 		      finished && !(metadata.flags &
@@ -159,6 +160,9 @@ static void add_events(struct json_object *root, const struct rs_stats *stats)
 		else
 			json_add_text(row, "name", "[unknown]");
 		add_share(row, stats->events[i].samples, lost);
+		json_add_bool(row, "never_fired",
+			      i < count && !stats->events[i].samples && !lost &&
+				      rs_takes_samples(&stats->header->events[i].attr));
 	}
 }
 

@@ -114,6 +114,8 @@ static void print_range(const struct json_object *range)
 static void print_shortfalls(const struct json_object *stats)
 {
 	const struct rs_stack_counts stacks = stacks_from_json(stats);
+	const double multiplexed = json_object_get_double(member(stats, "multiplexed_percent"));
+	struct json_object *event;
 	RS_AUTO_BUFFER struct rs_buffer text = { 0 };
 
 	if (number(stats, "throttles")) {
@@ -126,6 +128,17 @@ static void print_shortfalls(const struct json_object *stats)
 		put_label("Not sampled");
 		printf("%s runs of set-uid or set-cap programs\n",
 		       count(stats, "privileged_execs").text);
+	}
+	if (multiplexed > 0) {
+		put_label("Multiplexed");
+		printf("hardware events had no counter for %.3g%% of their time\n", multiplexed);
+	}
+	json_for_each (event, member(stats, "events")) {
+		if (!json_object_get_boolean(member(event, "never_fired")))
+			continue;
+		put_label("Never fired");
+		put_text(member(event, "name"));
+		putchar('\n');
 	}
 	stacks_describe(&text, &stacks);
 	if (rs_stack_counts_total(&stacks) && !text.failed) {
