@@ -71,25 +71,25 @@ static struct privilege privilege_needed(const struct rs_refusal *refusal)
 
 static void explain_denial(const struct rs_refusal *refusal, struct rs_buffer *out)
 {
-	const int paranoid = rs_paranoia();
-	const bool privileged = rs_has_capability(CAP_PERFMON) || rs_has_capability(CAP_SYS_ADMIN);
-	const bool anything_opens = !rs_test_open_plain(&(struct perf_event_attr){ 0 });
+	const bool privileged = rs_has_perfmon();
 	const struct privilege needed = privilege_needed(refusal);
+	const enum rs_denial denial = rs_diagnose_denial(needed.paranoid);
 
-	if (!anything_opens && !rs_paranoia_forbids(2))
-		rs_buffer_printf(out,
-				 "a seccomp filter or a security module forbids "
-				 "perf_event_open. In a container, add CAP_PERFMON (docker run "
-				 "--cap-add PERFMON) or allow that system call");
+	if (denial == RS_DENIED_BY_SANDBOX)
+		rs_buffer_printf(
+			out, "a seccomp filter or a security module forbids perf_event_open. %s",
+			privileged ? "Allow that system call in its profile"
+				   : "In a container, add CAP_PERFMON (docker run --cap-add "
+				     "PERFMON) or allow that system call");
 	else if (!privileged && refusal->event->attr.namespaces)
 		rs_buffer_printf(out,
 				 "--namespaces needs CAP_PERFMON. Run as root, or leave it out");
-	else if (rs_paranoia_forbids(needed.paranoid))
+	else if (denial == RS_DENIED_BY_PARANOIA)
 		rs_buffer_printf(out,
 				 "%s needs %s while kernel.perf_event_paranoid is %d. "
 				 "Run as root, or: sudo sysctl kernel.perf_event_paranoid=%d",
-				 needed.what, paranoid > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON",
-				 paranoid, needed.paranoid);
+				 needed.what, rs_capability_over_paranoia(), rs_paranoia(),
+				 needed.paranoid);
 	else if (refusal->scope->attached && !privileged)
 		rs_buffer_printf(out, "the task is another user's, or is not dumpable. That needs "
 				      "CAP_PERFMON: run as root, or as its owner");
@@ -170,9 +170,6 @@ static const char *explain_code(const struct rs_refusal *refusal)
 		return "another program has this PMU to itself. Stop it, or use -e cpu-clock";
 	case -ENOSPC:
 		return "the CPU has no debug register left. Use fewer breakpoints";
-	case -EOVERFLOW:
-		return "that is more frames than kernel.perf_event_max_stack allows. Ask for "
-		       "fewer, or raise it with sysctl";
 	case -E2BIG:
 		return refusal->leader ? "its group is too large. Split it" : NULL;
 	case -EINVAL:
@@ -188,13 +185,19 @@ static const char *explain_code(const struct rs_refusal *refusal)
 
 void rs_refusal_explain(const struct rs_refusal *refusal, struct ringspool_error *error)
 {
-	RS_AUTO_BUFFER struct rs_buffer denial = { 0 };
+	RS_AUTO_BUFFER struct rs_buffer text = { 0 };
 	const bool is_ours = refusal->event->ring == RS_RING_TASKS;
 	const char *cause;
 
 	if (rs_is_denial(refusal->code)) {
-		explain_denial(refusal, &denial);
-		cause = (const char *)denial.data;
+		explain_denial(refusal, &text);
+		cause = (const char *)text.data;
+	} else if (refusal->code == -EOVERFLOW) {
+		rs_buffer_printf(&text,
+				 "that is more frames than the kernel allows. Ask for fewer, or: "
+				 "sudo sysctl kernel.perf_event_max_stack=%u",
+				 refusal->event->attr.sample_max_stack);
+		cause = (const char *)text.data;
 	} else {
 		cause = explain_code(refusal);
 	}

@@ -6,10 +6,18 @@
 
 #define TOO_FAST                                                                                   \
 	"%" PRIu64 " samples a second are more than the %" PRIu64 " that the kernel allows. "
-#define REMEDY "sudo sysctl kernel.perf_event_max_sample_rate=%" PRIu64
+#define REMEDY "sudo sysctl %skernel.perf_event_max_sample_rate=%" PRIu64
 
 /* The kernel's own default, for where /proc/sys is hidden. */
 #define USUAL_LIMIT 100000
+
+/* The kernel lets nobody change the rate while its limit on the CPU time of sampling is off. */
+static const char *sysctl_needed_first(void)
+{
+	return rs_read_number(25, "/proc/sys/kernel/perf_cpu_time_max_percent") % 100
+		       ? ""
+		       : "kernel.perf_cpu_time_max_percent=25 ";
+}
 
 int rs_events_limit_rate(struct rs_events *events, const struct rs_notices *notices,
 			 struct ringspool_error *error)
@@ -31,10 +39,10 @@ int rs_events_limit_rate(struct rs_events *events, const struct rs_notices *noti
 	}
 	if (highest && events->strict_frequency)
 		return rs_fail(error, -ERANGE, TOO_FAST "Use -F max, or run: " REMEDY, highest,
-			       limit, highest);
+			       limit, sysctl_needed_first(), highest);
 	if (highest)
 		rs_notify(notices, RS_NOTICE_WARNING,
 			  TOO_FAST "Sampling at that limit; to raise it: " REMEDY, highest, limit,
-			  highest);
+			  sysctl_needed_first(), highest);
 	return lowered;
 }

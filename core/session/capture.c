@@ -1,5 +1,6 @@
 #include "core/session/capture.h"
 
+#include "core/base/files.h"
 #include "core/binfile/build_id.h"
 #include "core/events/clock.h"
 #include "core/format/compress.h"
@@ -90,8 +91,9 @@ static const char *uring_remedy(int code)
 		return "Raise the fd limit with ulimit -n.";
 	if (code == -EOPNOTSUPP)
 		return "It needs Linux 5.13.";
-	return "A container's seccomp profile or the sysctl kernel.io_uring_disabled may forbid "
-	       "it.";
+	if (code == -EPERM && rs_read_number(0, "/proc/sys/kernel/io_uring_disabled"))
+		return "To switch it on: sudo sysctl kernel.io_uring_disabled=0";
+	return "A container's seccomp profile may forbid it.";
 }
 
 static int check_uring(const struct rs_capture *capture, const struct rs_output *output,
@@ -102,8 +104,8 @@ static int check_uring(const struct rs_capture *capture, const struct rs_output 
 
 	if (code && config->io != RS_IO_AUTO)
 		return rs_fail(error, code,
-			       "--io=%s needs io_uring, which cannot be set up: %m. %s Or use "
-			       "--io=sync.",
+			       "--io=%s needs io_uring, which cannot be set up: %m. --io=sync "
+			       "does without it. %s",
 			       rs_io_path_name(config->io), uring_remedy(code));
 	errno = -code;
 	if (code)

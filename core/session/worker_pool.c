@@ -110,8 +110,8 @@ int rs_worker_pool_init(struct rs_worker_pool *pool, const struct rs_plan *plan,
 			return rs_fail(
 				error, pool->workers[i].realtime_error,
 				"cannot run at real-time priority %d: %m. Run as root, raise "
-				"ulimit -r, or leave out -r.",
-				pool->setup.realtime_priority);
+				"the limit with ulimit -r %d, or leave out -r.",
+				pool->setup.realtime_priority, pool->setup.realtime_priority);
 	return 0;
 }
 

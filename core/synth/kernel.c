@@ -2,6 +2,7 @@
 #include "core/base/files.h"
 #include "core/binfile/build_id.h"
 #include "core/binfile/vdso.h"
+#include "core/events/privileges.h"
 #include "core/synth/synth.h"
 
 #include <limits.h>
@@ -94,9 +95,11 @@ int rs_synth_kernel(const struct rs_synth *synth)
 	if (!kernel.start) {
 		rs_notify(
 			synth->notices, RS_NOTICE_WARNING,
-			"kernel addresses are hidden, so kernel samples will have no names. Run as "
-			"root, or set the sysctls kernel.kptr_restrict=0 and "
-			"kernel.perf_event_paranoid=1.");
+			"kernel addresses are hidden, so kernel samples will have no names. %s: %s",
+			rs_read_number(0, "/proc/sys/kernel/kptr_restrict") < 2
+				? "Run as root or with CAP_SYSLOG, or"
+				: "To show them",
+			rs_kernel_addresses_remedy());
 		return 0;
 	}
 	put_modules(synth, &kernel, &modules);

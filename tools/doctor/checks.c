@@ -61,20 +61,34 @@ static int try_event(struct perf_event_attr attr, bool cpu_wide)
 	return cpu_wide ? rs_test_open_on(attr, -1, sched_getcpu()) : rs_test_open_on(attr, 0, -1);
 }
 
+static void judge_denial(struct finding *finding, int needed)
+{
+	switch (rs_diagnose_denial(needed)) {
+	case RS_DENIED_BY_SANDBOX:
+		conclude(finding, false, "a seccomp filter or a security module forbids it");
+		suggest(finding, "docker run %s ...",
+			rs_has_perfmon() ? "--security-opt seccomp=unconfined"
+					 : "--cap-add PERFMON");
+		break;
+	case RS_DENIED_BY_PARANOIA:
+		conclude(finding, false, PARANOID " is %d", rs_paranoia());
+		suggest(finding, "sudo sysctl " PARANOID "=%d", needed);
+		break;
+	case RS_DENIED_OTHERWISE:
+		conclude(finding, false, "a security module or the kernel's lockdown forbids it");
+		break;
+	}
+}
+
 /* `needed` is the highest perf_event_paranoid that allows the thing. */
 static void judge_permission(struct finding *finding, int code, int needed, const char *allowed)
 {
-	if (!code) {
+	if (!code)
 		conclude(finding, true, "%s", allowed);
-	} else if (code == -EACCES && rs_paranoia_forbids(needed)) {
-		conclude(finding, false, PARANOID " is %d", rs_paranoia());
-		suggest(finding, "sudo sysctl " PARANOID "=%d", needed);
-	} else if (rs_is_denial(code)) {
-		conclude(finding, false, "a seccomp filter or a security module forbids it");
-		suggest(finding, "docker run --cap-add PERFMON ...");
-	} else {
+	else if (rs_is_denial(code))
+		judge_denial(finding, needed);
+	else
 		conclude(finding, false, "perf_event_open: %s", strerror(-code));
-	}
 }
 
 static void check_own_programs(struct finding *finding)
@@ -131,10 +145,7 @@ static void check_tracepoints(struct findings *findings)
 	attr.type = PERF_TYPE_TRACEPOINT;
 	attr.config = id;
 	attr.sample_type = PERF_SAMPLE_RAW;
-	const int code = try_event(attr, false);
-	const bool fields_denied = code == -EPERM && !try_event(user_clock(), false);
-
-	judge_permission(finding, fields_denied ? -EACCES : code, -1,
+	judge_permission(finding, try_event(attr, false), -1,
 			 "with their fields, as in -e sched:sched_switch");
 }
 
@@ -163,8 +174,7 @@ static void check_kernel_symbols(struct finding *finding)
 		conclude(finding, true, "kernel functions get names");
 	} else {
 		conclude(finding, false, "/proc/kallsyms hides its addresses");
-		suggest(finding, "sudo sysctl kernel.kptr_restrict=0%s",
-			rs_paranoia() > 1 ? " " PARANOID "=1" : "");
+		suggest(finding, "%s", rs_kernel_addresses_remedy());
 	}
 }
 
