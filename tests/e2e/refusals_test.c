@@ -75,13 +75,6 @@ Test(refusals, an_older_kernel_loses_only_what_it_lacks)
 	assert_contains(attrs, "build_id: 1");
 	assert_contains(attrs, "WEIGHT_STRUCT");
 	assert_contains(attrs, "precise_ip: 3");
-
-	attrs = attrs_on("linux-5.10", "-W");
-	assert_lacks(attrs, "build_id");
-	assert_lacks(attrs, "WEIGHT_STRUCT");
-	assert_contains(attrs, "WEIGHT");
-	assert_contains(attrs, "ksymbol: 1");
-	expect_failure(record_on("linux-5.10", "--code-page-size"), "need Linux 5.11");
 }
 
 Test(refusals, limits_name_their_sysctl)

@@ -123,18 +123,6 @@ Test(targets, a_bad_target_gets_its_cause_and_remedy)
 	sh_ok("[ ! -e ran ] && [ ! -e perf.data ]");
 }
 
-Test(targets, a_kernel_without_newer_features_records_everything)
-{
-	const struct run run = sh_ok("older-kernel lost,build-id,uring-flags " RECORD
-				     "--io=zero-copy -- numbered -t 2 -n 1000");
-
-	assert_contains(run.err, "refused lost");
-	assert_contains(run.err, "refused build-id");
-	assert_contains(run.err, "refused uring-flags");
-	cr_assert_str_eq(json_string_at(summary(), "/io"), "zero-copy");
-	sh_ok(CHECK "all 2 1000");
-}
-
 /* Overflows the ring while the recorder is stopped, and writes to it again once it is drained. */
 #define OVERFLOW                                                                                   \
 	"-m 16K --filter 'fd == 0x100000' -- taskset -c $(awk '{ print $39 }' /proc/self/stat) "   \

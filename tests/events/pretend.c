@@ -9,7 +9,6 @@
  *   no-interrupts they count, but no sample comes
  *   count-only   no sampling, as in some virtual machines
  *   linux-5.15   no PERF_FORMAT_LOST
- *   linux-5.10   nor build ids, weights in parts, or page sizes
  *   seccomp      EPERM for everything
  *
  * With $PRETEND_LOG, every event opens, and the first use of one ends the program: the events that
@@ -48,14 +47,9 @@ static bool has_counters(void)
 
 static int kernel_objection(const struct perf_event_attr *attr)
 {
-	const uint64_t newer_fields =
-		PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE;
-
 	if (pretending("seccomp"))
 		return EPERM;
-	if (pretending("linux-5") && (attr->read_format & PERF_FORMAT_LOST))
-		return EINVAL;
-	if (pretending("linux-5.10") && (attr->build_id || (attr->sample_type & newer_fields)))
+	if (pretending("linux-5.15") && (attr->read_format & PERF_FORMAT_LOST))
 		return EINVAL;
 	return 0;
 }

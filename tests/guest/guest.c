@@ -4,10 +4,19 @@
 
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 uint64_t guest_cpus(void)
 {
 	return (uint64_t)sysconf(_SC_NPROCESSORS_CONF);
+}
+
+bool linux_is_at_least(const char *version)
+{
+	struct utsname system;
+
+	cr_assert(!uname(&system));
+	return strverscmp(system.release, version) >= 0;
 }
 
 static void set_number(const char *name, uint64_t value)
@@ -40,6 +49,14 @@ void guest_enter(void)
 struct json_object *guest_summary(void)
 {
 	return sh_json("echo \"$(<summary.json)\"");
+}
+
+void assert_whole_spin_stacks(const char *stacks)
+{
+	int end = 0;
+
+	sscanf(stacks, "main;spin_outer;spin_hot %*u\nmain;spin_outer;spin_warm %*u\n%n", &end);
+	cr_assert(end && !stacks[end], "the stacks are:\n%s", stacks);
 }
 
 uint64_t numbered_in(const char *recording, const char *arguments)

@@ -16,9 +16,15 @@ void guest_enter(void);
 	"ringspool record -m 256K --summary summary.json -e syscalls:sys_enter_lseek "             \
 	"--filter 'fd >= 0x100000 && fd < 0x200000'"
 
+#define GUEST_SCRIPTS "\"$SOURCE\"/tests/guest/"
+
 uint64_t guest_cpus(void);
+bool linux_is_at_least(const char *version);
 struct json_object *guest_summary(void);
 /* What stock perf finds in the recording, as checked by `check-numbered ARGUMENTS`. */
 uint64_t numbered_in(const char *recording, const char *arguments);
+
+/* What fold-stacks printed has both leaves, each under all of its callers, and nothing else. */
+void assert_whole_spin_stacks(const char *stacks);
 
 #endif

@@ -1,17 +1,13 @@
 /*
  * older-kernel FEATURE[,FEATURE...] COMMAND...
  *
- * Runs the command as on a kernel that lacks the features, and ends by printing how many system
- * calls it refused for each.
+ * Runs the command as on a kernel that lacks the features. No kernel that scripts/guest boots does.
  *   lost         PERF_FORMAT_LOST (Linux 6.0)
- *   build-id     build ids in MMAP2 (5.12)
- *   uring-flags  any io_uring set-up flag
  *   io-uring     io_uring itself, as in a container
  *   uring-room   io_uring beside perf rings that exceed ulimit -l, as where both are counted
  */
 #include <errno.h>
 #include <linux/filter.h>
-#include <linux/io_uring.h>
 #include <linux/perf_event.h>
 #include <linux/seccomp.h>
 #include <poll.h>
@@ -30,17 +26,13 @@
 
 enum feature {
 	LOST,
-	BUILD_ID,
-	URING_FLAGS,
 	IO_URING,
 	URING_ROOM,
 	FEATURES
 };
 
-static const char *const names[FEATURES] = { "lost", "build-id", "uring-flags", "io-uring",
-					     "uring-room" };
+static const char *const names[FEATURES] = { "lost", "io-uring", "uring-room" };
 static bool lacks[FEATURES];
-static unsigned int refusals[FEATURES];
 
 /* The filter binds this process too, which makes neither call. */
 static int listen_to_calls(void)
@@ -88,29 +80,17 @@ static bool rings_exceed_memlock(unsigned int pid)
 	return total > limit.rlim_cur;
 }
 
-static bool refuses(enum feature feature, bool asked)
-{
-	refusals[feature] += asked && lacks[feature];
-	return asked && lacks[feature];
-}
-
 static int error_for(const struct seccomp_notif *call)
 {
-	struct io_uring_params parameters = { 0 };
 	struct perf_event_attr attr = { 0 };
 
 	if (call->data.nr == SYS_io_uring_setup) {
-		read_argument(call, 1, &parameters, sizeof(parameters));
-		if (refuses(IO_URING, true))
+		if (lacks[IO_URING])
 			return EPERM;
-		if (refuses(URING_ROOM, rings_exceed_memlock(call->pid)))
-			return ENOMEM;
-		return refuses(URING_FLAGS, parameters.flags) ? EINVAL : 0;
+		return lacks[URING_ROOM] && rings_exceed_memlock(call->pid) ? ENOMEM : 0;
 	}
 	read_argument(call, 0, &attr, PERF_ATTR_SIZE_VER0);
-	if (refuses(LOST, attr.read_format & PERF_FORMAT_LOST) || refuses(BUILD_ID, attr.build_id))
-		return EINVAL;
-	return 0;
+	return lacks[LOST] && (attr.read_format & PERF_FORMAT_LOST) ? EINVAL : 0;
 }
 
 static void answer(int listener)
@@ -148,8 +128,5 @@ int main(int argc, char **argv)
 	while (poll(waits, 2, -1) > 0 && !waits[0].revents)
 		answer(listener);
 	waitpid(child, &status, 0);
-	for (int i = 0; i < FEATURES; i++)
-		if (refusals[i])
-			fprintf(stderr, "refused %s %u times\n", names[i], refusals[i]);
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }

@@ -30,7 +30,10 @@ int main(int argc, char **argv)
 	/* For tests of what stack dumps reveal. */
 	volatile char secret[] = "open-sesame";
 
-	while (secret[0] && clock() < milliseconds * (CLOCKS_PER_SEC / 1000))
+	/* Under emulation the loader alone may take longer than was asked for. */
+	const clock_t start = clock();
+
+	while (secret[0] && clock() - start < milliseconds * (CLOCKS_PER_SEC / 1000))
 		spin_outer();
 	return 0;
 }
