@@ -21,7 +21,7 @@ int rs_array_reserve(void *array_pointer, size_t *capacity, size_t count, size_t
 }
 
 /* Keeps one spare byte past the end, for the NUL after text. */
-static uint8_t *append(struct rs_buffer *buffer, size_t size)
+void *rs_buffer_grow(struct rs_buffer *buffer, size_t size)
 {
 	if (buffer->failed || size >= SIZE_MAX - buffer->size ||
 	    rs_array_reserve(&buffer->data, &buffer->capacity, buffer->size + size + 1, 1)) {
@@ -35,14 +35,14 @@ static uint8_t *append(struct rs_buffer *buffer, size_t size)
 
 void *rs_buffer_extend(struct rs_buffer *buffer, size_t size)
 {
-	uint8_t *added = append(buffer, size);
+	uint8_t *added = rs_buffer_grow(buffer, size);
 
 	return added ? memset(added, 0, size) : NULL;
 }
 
 void rs_buffer_put(struct rs_buffer *buffer, const void *bytes, size_t size)
 {
-	uint8_t *added = append(buffer, size);
+	uint8_t *added = rs_buffer_grow(buffer, size);
 
 	if (added && size)
 		memcpy(added, bytes, size);

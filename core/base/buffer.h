@@ -17,6 +17,8 @@ struct rs_buffer {
 
 /* Adds `size` zero bytes and returns them, or NULL. */
 void *rs_buffer_extend(struct rs_buffer *buffer, size_t size);
+/* The same, but the bytes have no value yet. */
+void *rs_buffer_grow(struct rs_buffer *buffer, size_t size);
 void rs_buffer_put(struct rs_buffer *buffer, const void *bytes, size_t size);
 void rs_buffer_put_u32(struct rs_buffer *buffer, uint32_t value);
 void rs_buffer_put_u64(struct rs_buffer *buffer, uint64_t value);

@@ -84,6 +84,15 @@ static size_t encode_next(struct rs_encoder *encoder, const struct rs_ring *ring
 	return size;
 }
 
+/* The next sample is probably of this size too, and the length of its stack dump is at its end. */
+static void read_ahead(const struct rs_ring *ring, uint64_t next, size_t size)
+{
+	for (size_t at = 0; next >= ring->spilled && at < 256; at += 64) {
+		__builtin_prefetch(rs_ring_at(ring, next + at));
+		__builtin_prefetch(rs_ring_at(ring, next + size - rs_min(size, at)));
+	}
+}
+
 /* Fills the chunk from `at` on, and returns where the records end. */
 static size_t fill(struct rs_encoder *encoder, struct rs_ring *ring, size_t most, size_t at)
 {
@@ -103,6 +112,8 @@ static size_t fill(struct rs_encoder *encoder, struct rs_ring *ring, size_t most
 
 		if (size > end - ring->claimed)
 			break;
+		if (size < end - ring->claimed)
+			read_ahead(ring, ring->claimed + size, size);
 		struct rs_stack_counts stacks = { 0 };
 		const size_t encoded = encode_next(encoder, ring, encoder->chunk + at, &stacks);
 

@@ -381,6 +381,26 @@ static bool run(struct program *program, struct rs_cursor code, uint64_t address
 	return !program->code.failed;
 }
 
+static void note_if_plain(struct rs_unwind_rules *rules)
+{
+	uint32_t saved = 0;
+	int64_t lowest = 0;
+
+	for (size_t i = 0; i < rules->count; i++) {
+		const struct rs_rule *rule = &rules->registers[i];
+
+		if (rule->kind != RS_RULE_SAVED_AT_OFFSET ||
+		    rule->offset > -(int32_t)sizeof(uint64_t))
+			return;
+		saved |= UINT32_C(1) << rule->target;
+		lowest = rs_min(lowest, (int64_t)rule->offset);
+	}
+	if (rules->cfa.kind != RS_RULE_IS_REGISTER || !(saved >> rules->return_register & 1))
+		return;
+	rules->plain_registers = saved;
+	rules->plain_size = (uint64_t)-lowest;
+}
+
 static struct rs_unwind_rules *copy_rules(const struct row *row, const struct cie *cie)
 {
 	size_t count = 0;
@@ -403,6 +423,7 @@ static struct rs_unwind_rules *copy_rules(const struct row *row, const struct ci
 		rules->registers[rules->count] = row->registers[i];
 		rules->registers[rules->count++].target = i;
 	}
+	note_if_plain(rules);
 	return rules;
 }
 

@@ -34,6 +34,13 @@ struct rs_unwind_rules {
 	bool outermost;
 	uint8_t return_register;
 	uint8_t count;
+	/*
+	 * Nearly all rules are plain: the CFA is a register plus an offset, and the return address
+	 * and all else are saved within `plain_size` bytes below it. Both of these are 0 for other
+	 * rules.
+	 */
+	uint32_t plain_registers;
+	uint64_t plain_size;
 	struct rs_rule cfa;
 	struct rs_rule registers[];
 };

@@ -151,7 +151,7 @@ static enum rs_step move_to(struct rs_frame *frame, uint64_t old_stack_pointer,
 	return RS_STEP_DONE;
 }
 
-enum rs_step rs_frame_step(struct rs_frame *frame, const struct rs_unwind_rules *rules)
+static enum rs_step step_by_any_rules(struct rs_frame *frame, const struct rs_unwind_rules *rules)
 {
 	const unsigned int sp = frame->architecture->stack_pointer;
 	const uint64_t old_stack_pointer = frame->registers[sp];
@@ -187,6 +187,30 @@ enum rs_step rs_frame_step(struct rs_frame *frame, const struct rs_unwind_rules 
 	return rs_frame_get(frame, rules->return_register, &cfa)
 		       ? move_to(frame, old_stack_pointer, cfa)
 		       : RS_STEP_FAILED;
+}
+
+enum rs_step rs_frame_step(struct rs_frame *frame, const struct rs_unwind_rules *rules)
+{
+	const unsigned int sp = frame->architecture->stack_pointer;
+	const uint64_t old_stack_pointer = frame->registers[sp];
+	uint64_t cfa;
+
+	if (!rules->plain_registers || frame->word_size != sizeof(uint64_t) ||
+	    !rs_frame_get(frame, rules->cfa.source, &cfa))
+		return step_by_any_rules(frame, rules);
+	cfa += (uint64_t)rules->cfa.offset;
+	const uint64_t within = cfa - frame->stack_address;
+
+	if (within > frame->stack.size || within < rules->plain_size)
+		return step_by_any_rules(frame, rules);
+	const uint8_t *top = frame->stack.data + within;
+
+	set_register(frame, sp, cfa);
+	for (size_t i = 0; i < rules->count; i++)
+		memcpy(&frame->registers[rules->registers[i].target],
+		       top + rules->registers[i].offset, sizeof(uint64_t));
+	frame->known |= rules->plain_registers;
+	return move_to(frame, old_stack_pointer, frame->registers[rules->return_register]);
 }
 
 enum rs_step rs_frame_step_by_pointer(struct rs_frame *frame)

@@ -127,7 +127,10 @@ static int set_call_graph(struct rs_event *event, const struct rs_sampling *samp
 		if (!rs_registers.general)
 			return rs_fail(error, -EOPNOTSUPP,
 				       "DWARF stacks need x86-64 or aarch64. Use --call-graph fp.");
-		attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
+		/* perf's unwinder needs the mappings of data, which come with these. Ours does not.
+		 */
+		if (!sampling->unwound)
+			attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
 		attr->sample_regs_user |=
 			attr->sample_regs_user ? rs_registers.unwinding : rs_registers.general;
 		attr->sample_stack_user = graph.stack_size;

@@ -59,6 +59,7 @@ struct rs_sampling {
 	bool no_inherit;
 	bool no_buffering;
 	bool off_cpu;   /* also sample every context switch */
+	bool unwound;   /* stack dumps are unwound while recording, so no reader sees them */
 	bool no_clock;  /* perf's own clock, with which the kernel can batch PEBS samples */
 	bool has_clock; /* otherwise CLOCK_MONOTONIC */
 	clockid_t clock;

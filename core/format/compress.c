@@ -91,7 +91,7 @@ int rs_compress_records(struct rs_compressor *compressor, const void *records, s
 			bool end_frame, struct rs_buffer *out)
 {
 	for (size_t done = 0, piece; done < size; done += piece) {
-		void *to = rs_buffer_extend(out, RS_RECORD_MAX);
+		void *to = rs_buffer_grow(out, RS_RECORD_MAX);
 
 		if (!to)
 			return -ENOMEM;

@@ -93,6 +93,7 @@ void rs_aggregator_destroy(struct rs_aggregator *aggregator)
 	rs_map_free_pointers(&aggregator->deferred);
 	rs_map_free_pointers(&aggregator->threads);
 	rs_map_deinit(&aggregator->last_sampled);
+	rs_resolver_deinit(&aggregator->resolver);
 	free(aggregator);
 }
 
@@ -154,6 +155,7 @@ int rs_aggregator_begin(struct rs_aggregator *aggregator, bool in_order)
 	aggregator->in_order = in_order;
 	aggregator->resolver.generation++;
 	memset(aggregator->resolver.addresses, 0, sizeof(aggregator->resolver.addresses));
+	rs_rule_cache_clear(&aggregator->resolver.rules);
 	return rs_usage_cover(&aggregator->counts.usage, aggregator->profile->history.catalog);
 }
 

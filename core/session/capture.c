@@ -33,8 +33,10 @@ static int make_plan(struct rs_capture *capture, const char *threads, struct rin
 int rs_capture_configure(struct rs_capture *capture, struct ringspool_error *error)
 {
 	const struct rs_record_config *config = capture->config;
+	struct rs_sampling sampling = config->sampling;
 	int result = 0;
 
+	sampling.unwound = config->unwind;
 	if (config->io == RS_IO_ZERO_COPY && config->compression_level)
 		return rs_refuse(error, "--io=zero-copy writes the rings as they are, so it cannot "
 					"compress. Use --io=staged with -z, or leave out --io.");
@@ -44,7 +46,7 @@ int rs_capture_configure(struct rs_capture *capture, struct ringspool_error *err
 	if (!config->make_source &&
 	    !(result = rs_target_scope(&config->target, config->command != NULL,
 				       config->start_disabled, &capture->scope, error)))
-		result = rs_events_configure(config->events, &config->sampling, &capture->scope,
+		result = rs_events_configure(config->events, &sampling, &capture->scope,
 					     &config->notices, error);
 	if (result)
 		return result;

@@ -1,5 +1,6 @@
 #include "core/store/kallsyms.h"
 
+#include "core/base/map.h"
 #include "core/format/sample.h"
 #include "core/read/scan.h"
 
@@ -13,10 +14,11 @@ static void drop_useless_lines(struct rs_buffer *text)
 
 	for (char *line = start, *end; line && (end = strchr(line, '\n')); line = end + 1) {
 		const size_t length = (size_t)(end + 1 - line);
-		char *rest;
+		const char *rest = line + strspn(line, "0");
 
-		if (strtoull(line, &rest, 16) && end - rest > 3 &&
-		    strncmp(rest + 3, "__pfx_", 6) != 0) {
+		/* An address of all zeros is one that we may not see. */
+		if (*rest != ' ' && (rest = memchr(rest, ' ', (size_t)(end - rest))) &&
+		    end - rest > 3 && strncmp(rest + 3, "__pfx_", 6) != 0) {
 			memmove(start + kept, line, length);
 			kept += length;
 		}
@@ -42,7 +44,7 @@ bool rs_kallsyms_read_more(int fd, struct rs_buffer *text)
 
 static int note_sample(void *context, const struct rs_record *record)
 {
-	struct rs_buffer *addresses = context;
+	struct rs_map *addresses = context;
 	struct rs_sample sample;
 
 	if (record->header.type != PERF_RECORD_SAMPLE)
@@ -52,20 +54,18 @@ static int note_sample(void *context, const struct rs_record *record)
 	/* Such fields can hold any kernel address, which perf would then want to name. */
 	if (sample.raw.size || sample.branches.size || sample.addr)
 		return -ENOTSUP;
-	rs_buffer_put_u64(addresses, sample.ip);
-	rs_buffer_put(addresses, sample.callchain.data, sample.callchain.size);
-	return rs_buffer_status(addresses);
-}
+	struct rs_cursor chain = rs_cursor_over(sample.callchain.data, sample.callchain.size);
 
-static int compare_addresses(const void *left, const void *right)
-{
-	const uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
-
-	return (a > b) - (a < b);
+	/* The user's part comes last. */
+	for (uint64_t address = sample.ip; !chain.failed && address != (uint64_t)PERF_CONTEXT_USER;
+	     address = rs_cursor_u64(&chain))
+		if (address > INT64_MAX && !rs_map_insert(addresses, address))
+			return -ENOMEM;
+	return 0;
 }
 
 struct line {
-	uint64_t address; /* first, so that lines sort as addresses do */
+	uint64_t address;
 	const char *text;
 	size_t length;
 	bool keep;
@@ -75,7 +75,8 @@ static int compare_lines(const void *left, const void *right)
 {
 	const struct line *a = left, *b = right;
 
-	return compare_addresses(left, right) ?: (a->text > b->text) - (a->text < b->text);
+	return (a->address > b->address) - (a->address < b->address)
+		       ?: (a->text > b->text) - (a->text < b->text);
 }
 
 /* Readers place the kernel by names such as _text, and a module by its first symbol. */
@@ -102,16 +103,41 @@ static void keep_around(struct line *lines, size_t count, size_t next)
 		lines[i].keep = true;
 }
 
-static void put_needed(struct line *lines, size_t count, const uint64_t *addresses,
-		       size_t address_count, struct rs_buffer *out)
+/* The index of the first line above the address. */
+static size_t line_after(const struct line *lines, size_t count, uint64_t address)
 {
-	size_t next = 0;
+	size_t low = 0;
 
-	for (size_t i = 0; i < address_count; i++) {
-		while (next < count && lines[next].address <= addresses[i])
-			next++;
-		keep_around(lines, count, next);
+	while (low < count) {
+		const size_t middle = low + (count - low) / 2;
+
+		if (lines[middle].address <= address)
+			low = middle + 1;
+		else
+			count = middle;
 	}
+	return low;
+}
+
+/* The kernel's own symbols come first, and in order. Only those of modules need to be sorted. */
+static void sort_lines(struct line *lines, size_t count)
+{
+	size_t sorted = 1;
+	uint64_t least = UINT64_MAX;
+
+	while (sorted < count && lines[sorted - 1].address <= lines[sorted].address)
+		sorted++;
+	for (size_t i = sorted; i < count; i++)
+		least = rs_min(least, lines[i].address);
+	sorted = line_after(lines, sorted, least);
+	qsort(lines + sorted, count - sorted, sizeof(*lines), compare_lines);
+}
+
+static void put_needed(struct line *lines, size_t count, const struct rs_map *addresses,
+		       struct rs_buffer *out)
+{
+	rs_map_for_each (address, addresses)
+		keep_around(lines, count, line_after(lines, count, address->key));
 	for (size_t i = 0; i < count; i++)
 		if (lines[i].keep || is_landmark(&lines[i], i ? &lines[i - 1] : NULL))
 			rs_buffer_put(out, lines[i].text, lines[i].length);
@@ -119,7 +145,8 @@ static void put_needed(struct line *lines, size_t count, const uint64_t *address
 
 bool rs_kallsyms_subset(const struct rs_buffer *text, const char *recording, struct rs_buffer *out)
 {
-	RS_AUTO_BUFFER struct rs_buffer addresses = { 0 }, lines = { 0 };
+	RS_AUTO_BUFFER struct rs_buffer lines = { 0 };
+	struct rs_map addresses = { 0 };
 	struct rs_reader *reader;
 
 	if (rs_reader_open(recording, &(struct rs_reader_options){ 0 }, &reader, NULL))
@@ -133,15 +160,12 @@ bool rs_kallsyms_subset(const struct rs_buffer *text, const char *recording, str
 			&lines,
 			&(struct line){ strtoull(at, NULL, 16), at, (size_t)(end + 1 - at), false },
 			sizeof(struct line));
-	if (result || lines.failed || !lines.size)
-		return false;
-	const size_t count = lines.size / sizeof(struct line),
-		     address_count = addresses.size / sizeof(uint64_t);
+	const size_t count = lines.failed ? 0 : lines.size / sizeof(struct line);
 
-	qsort(lines.data, count, sizeof(struct line), compare_lines);
-	if (address_count)
-		qsort(addresses.data, address_count, sizeof(uint64_t), compare_addresses);
-	put_needed((struct line *)lines.data, count, (const uint64_t *)addresses.data,
-		   address_count, out);
-	return !out->failed;
+	if (count) {
+		sort_lines((struct line *)lines.data, count);
+		put_needed((struct line *)lines.data, count, &addresses, out);
+	}
+	rs_map_deinit(&addresses);
+	return count && !out->failed;
 }

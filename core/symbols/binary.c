@@ -140,54 +140,34 @@ const struct rs_jitdump *rs_binary_jitdump(const struct rs_binary *binary)
 	return result ? NULL : &binary->contents->jitdump;
 }
 
-static int read_rules(struct rs_contents *contents, uint64_t offset, struct rs_unwind_rules **rules)
+static int load_unwind_table(struct rs_contents *contents)
 {
-	if (contents->code.elf && !contents->unwind_table &&
-	    (!(contents->unwind_table = malloc(sizeof(*contents->unwind_table))) ||
-	     rs_unwind_table_init(contents->unwind_table, &contents->code, &contents->debug,
-				  UINT32_MAX)))
+	if (!contents->code.elf || contents->unwind_table)
+		return 0;
+	if (!(contents->unwind_table = malloc(sizeof(*contents->unwind_table))))
 		return -ENOMEM;
-	const int result =
-		contents->unwind_table
-			? rs_unwind_table_read_rules(contents->unwind_table, offset, rules)
-			: rs_jitdump_read_rules(&contents->jitdump, offset, rules);
-
-	return result == -ENOENT ? 0 : result;
-}
-
-static int find_rules(struct rs_contents *contents, uint64_t offset,
-		      const struct rs_unwind_rules **found)
-{
-	struct rs_map_entry *entry = rs_map_find(&contents->rules, offset);
-	struct rs_unwind_rules *rules = NULL;
-
-	if (!entry) {
-		if (read_rules(contents, offset, &rules) ||
-		    !(entry = rs_map_insert(&contents->rules, offset))) {
-			free(rules);
-			return -ENOMEM;
-		}
-		entry->pointer = rules;
-	}
-	*found = entry->pointer;
-	return 0;
+	return rs_unwind_table_init(contents->unwind_table, &contents->code, &contents->debug,
+				    UINT32_MAX);
 }
 
 int rs_binary_unwind_rules(const struct rs_binary *binary, uint64_t offset,
-			   const struct rs_unwind_rules **rules)
+			   struct rs_unwind_rules **rules)
 {
-	*rules = NULL;
+	struct rs_contents *contents = binary->contents;
+
 	if (binary->kind != RS_BINARY_FILE && binary->kind != RS_BINARY_VDSO &&
 	    binary->kind != RS_BINARY_JITDUMP)
 		return 0;
-	int result = rs_contents_lock(binary);
+	int result = rs_contents_lock(binary) ?: load_unwind_table(contents);
 
-	if (!result && binary->kind == RS_BINARY_FILE && !binary->contents->code.elf)
-		result = -ENOENT;
-	if (!result)
-		result = find_rules(binary->contents, offset, rules);
 	rs_contents_unlock(binary);
-	return result;
+	if (result || (binary->kind == RS_BINARY_FILE && !contents->unwind_table))
+		return result ?: -ENOENT;
+	/* Neither of these changes once it is loaded. */
+	result = contents->unwind_table
+			 ? rs_unwind_table_read_rules(contents->unwind_table, offset, rules)
+			 : rs_jitdump_read_rules(&contents->jitdump, offset, rules);
+	return result == -ENOENT ? 0 : result;
 }
 
 int rs_binary_files(const struct rs_binary *binary, struct rs_binary_files *files)

@@ -52,9 +52,12 @@ const struct rs_function *rs_binary_function(const struct rs_binary *binary, uin
 /* The code of an RS_BINARY_JITDUMP. NULL when out of memory. */
 const struct rs_jitdump *rs_binary_jitdump(const struct rs_binary *binary);
 
-/* Gives 0, -ENOENT if the binary is missing, or -ENOMEM. `rules` is NULL if the code has none. */
+/*
+ * Gives 0, -ENOENT if the binary is missing, or -ENOMEM. If the code has rules, it sets `rules` to
+ * what free() releases.
+ */
 int rs_binary_unwind_rules(const struct rs_binary *binary, uint64_t offset,
-			   const struct rs_unwind_rules **rules);
+			   struct rs_unwind_rules **rules);
 
 /* Each text may be NULL. */
 struct rs_binary_files {

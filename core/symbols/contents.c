@@ -23,7 +23,6 @@ void rs_contents_destroy(struct rs_contents *contents)
 {
 	if (!contents)
 		return;
-	rs_map_free_pointers(&contents->rules);
 	rs_map_free_pointers(&contents->functions);
 	rs_map_deinit(&contents->innermost);
 	rs_inlines_destroy(contents->inlines);

@@ -55,7 +55,6 @@ struct rs_contents {
 
 	struct rs_map functions; /* owns them, by a hash of what tells them apart */
 	struct rs_map innermost; /* functions with their inlines, by address */
-	struct rs_map rules;     /* owns them, by offset */
 };
 
 /* NULL when out of memory. */

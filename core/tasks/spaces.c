@@ -85,19 +85,35 @@ static uint32_t join(struct rs_spaces *spaces, uint32_t below, uint32_t above)
 	return replace(spaces, above, high);
 }
 
-const struct rs_region *rs_spaces_find(const struct rs_spaces *spaces, uint32_t space,
-				       uint64_t address)
+const struct rs_region *rs_spaces_find_range(const struct rs_spaces *spaces, uint32_t space,
+					     uint64_t address, uint64_t *low, uint64_t *high)
 {
-	const struct rs_region *found = NULL;
+	const struct rs_space_node *last = NULL;
+	uint64_t next = UINT64_MAX;
 
 	while (space) {
 		const struct rs_space_node *node = node_at(spaces, space);
 
 		if (node->start <= address)
-			found = &spaces->mappings[node->mapping];
+			last = node;
+		else
+			next = node->start;
 		space = node->start <= address ? node->above : node->below;
 	}
-	return found && address < found->end ? found : NULL;
+	const struct rs_region *found = last ? &spaces->mappings[last->mapping] : NULL;
+	const bool mapped = found && address < found->end;
+
+	*low = mapped ? last->start : address;
+	*high = mapped ? rs_min(next, found->end) : next;
+	return mapped ? found : NULL;
+}
+
+const struct rs_region *rs_spaces_find(const struct rs_spaces *spaces, uint32_t space,
+				       uint64_t address)
+{
+	uint64_t low, high;
+
+	return rs_spaces_find_range(spaces, space, address, &low, &high);
 }
 
 int rs_spaces_map(struct rs_spaces *spaces, uint32_t *space, uint64_t start,

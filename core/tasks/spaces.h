@@ -44,6 +44,10 @@ static inline void rs_spaces_freeze(struct rs_spaces *spaces)
 /* NULL if nothing is mapped there. */
 const struct rs_region *rs_spaces_find(const struct rs_spaces *spaces, uint32_t space,
 				       uint64_t address);
+/* The same. It also gives the addresses around this one, from `low` up to `high`, with that answer.
+ */
+const struct rs_region *rs_spaces_find_range(const struct rs_spaces *spaces, uint32_t space,
+					     uint64_t address, uint64_t *low, uint64_t *high);
 void rs_spaces_deinit(struct rs_spaces *spaces);
 
 #endif

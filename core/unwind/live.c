@@ -266,12 +266,11 @@ void rs_live_unwinder_advance(struct rs_live_unwinder *unwinder, size_t worker,
 }
 
 static int find_rules(void *context, const struct rs_binary *binary, uint64_t offset,
-		      const struct rs_unwind_rules **rules)
+		      struct rs_unwind_rules **rules)
 {
 	struct rs_unwind_client *client = context;
 	struct rs_table_cache *tables = client->unwinder->tables;
 
-	*rules = NULL;
 	if (binary->kind != RS_BINARY_FILE && binary->kind != RS_BINARY_VDSO)
 		return 0;
 	struct rs_map_entry *entry = rs_map_insert(&client->tables, binary->index);
@@ -294,8 +293,8 @@ struct rs_unwind_client *rs_unwind_client_create(struct rs_live_unwinder *unwind
 	}
 	client->unwinder = unwinder;
 	client->resolver.history = &unwinder->history;
-	client->resolver.find_rules = find_rules;
-	client->resolver.finder_context = client;
+	client->resolver.rules.find = find_rules;
+	client->resolver.rules.context = client;
 	return client;
 }
 
@@ -305,6 +304,7 @@ void rs_unwind_client_destroy(struct rs_unwind_client *client)
 		return;
 	rs_map_deinit(&client->tables);
 	rs_buffer_deinit(&client->sample);
+	rs_resolver_deinit(&client->resolver);
 	free(client);
 }
 
@@ -318,7 +318,7 @@ void rs_unwind_client_begin(struct rs_unwind_client *client)
 		return;
 	client->epoch = unwinder->epoch;
 	rs_map_deinit(&client->tables);
-	memset(client->resolver.addresses, 0, sizeof(client->resolver.addresses));
+	rs_rule_cache_clear(&client->resolver.rules);
 }
 
 void rs_unwind_client_end(struct rs_unwind_client *client)

@@ -2,6 +2,8 @@
 
 /* How many words a function without rules may have pushed above its return address. */
 #define MOST_PUSHED 8
+#define CACHE_LINE 64
+#define READ_AHEAD 2048
 
 struct rs_resolved_address rs_resolver_locate(const struct rs_resolver *resolver, uint32_t space,
 					      bool in_kernel, uint64_t address)
@@ -34,32 +36,57 @@ static void append(struct rs_resolver *resolver, uint64_t entry)
 	resolver->chain[resolver->chain_length++] = entry;
 }
 
-/* NULL unless code is mapped there. */
-static const struct rs_resolved_address *find_code(struct rs_resolver *resolver, uint32_t space,
-						   uint64_t address)
+/* Looks up code in one address space. Most frames are in the same mapping as the one before. */
+struct code_finder {
+	struct rs_resolver *resolver;
+	uint32_t space;
+	uint64_t low, high; /* the addresses that `region` is for */
+	const struct rs_region *region;
+	const struct rs_binary *unmapped;
+};
+
+struct code {
+	const struct rs_binary *binary;      /* NULL if no code is mapped there */
+	const struct rs_unwind_rules *rules; /* NULL if it has none */
+	int problem;                         /* as an rs_rule_finder gives it */
+};
+
+static inline __attribute__((always_inline)) struct code find_code(struct code_finder *finder,
+								   uint64_t address)
 {
-	struct rs_resolved_address *resolved = rs_resolver_address(resolver, space, false, address);
+	struct rs_resolver *resolver = finder->resolver;
+	struct code code = { 0 };
 
-	if (resolved->binary == rs_catalog_unmapped(resolver->history->catalog, false))
-		return NULL;
-	if (resolved->has_rules)
-		return resolved;
-	const int result =
-		resolver->find_rules
-			? resolver->find_rules(resolver->finder_context, resolved->binary,
-					       resolved->offset, &resolved->rules)
-			: rs_binary_unwind_rules(resolved->binary, resolved->offset,
-						 &resolved->rules);
-
-	resolver->failed |= result == -ENOMEM;
-	resolved->missing = result == -ENOENT;
-	resolved->has_rules = result != -EAGAIN;
-	return resolved;
+	if (address < finder->low || address >= finder->high)
+		finder->region = rs_spaces_find_range(&resolver->history->spaces, finder->space,
+						      address, &finder->low, &finder->high);
+	if (!finder->region || finder->region->binary == finder->unmapped)
+		return code;
+	code.binary = finder->region->binary;
+	code.problem = rs_rule_cache_get(&resolver->rules, code.binary,
+					 address - finder->region->base, &code.rules);
+	resolver->failed |= code.problem == -ENOMEM;
+	return code;
 }
 
-static bool is_trampoline(const struct rs_resolved_address *resolved)
+static struct code_finder finder_in(struct rs_resolver *resolver, uint32_t space)
 {
-	return resolved && resolved->rules && resolved->rules->for_signal;
+	return (struct code_finder){ .resolver = resolver,
+				     .space = space,
+				     .unmapped = rs_catalog_unmapped(resolver->history->catalog,
+								     false) };
+}
+
+static struct code code_at(struct rs_resolver *resolver, uint32_t space, uint64_t address)
+{
+	struct code_finder finder = finder_in(resolver, space);
+
+	return find_code(&finder, address);
+}
+
+static bool is_trampoline(struct code code)
+{
+	return code.rules && code.rules->for_signal;
 }
 
 static enum rs_stack_end end_of(enum rs_step step)
@@ -73,39 +100,38 @@ static enum rs_stack_end end_of(enum rs_step step)
  * A return address may lie past its function's end, so a caller is given as the byte before it,
  * as perf does. Readers take one more off. Where no call was made, one is added for them to take.
  */
-static const struct rs_resolved_address *add_caller(struct rs_resolver *resolver, uint32_t space,
-						    const struct rs_frame *frame, bool interrupted)
+static inline __attribute__((always_inline)) struct code
+add_caller(struct code_finder *finder, const struct rs_frame *frame, bool interrupted)
 {
-	const struct rs_resolved_address *code =
-		find_code(resolver, space, frame->pc - !interrupted);
+	const struct code code = find_code(finder, frame->pc - !interrupted);
 
-	if (code)
-		append(resolver,
+	if (code.binary)
+		append(finder->resolver,
 		       interrupted || is_trampoline(code) ? frame->pc + 1 : frame->pc - 1);
 	return code;
 }
 
 /* Adds callers up to the chain's entry `limit`. Without `guess`, only by rules. */
-static enum rs_stack_end climb(struct rs_resolver *resolver, uint32_t space, struct rs_frame *frame,
-			       const struct rs_resolved_address *code, size_t limit, bool guess)
+static enum rs_stack_end climb(struct code_finder *finder, struct rs_frame *frame, struct code code,
+			       size_t limit, bool guess)
 {
-	while (code && resolver->chain_length < limit) {
-		if (!code->has_rules)
+	const struct rs_resolver *resolver = finder->resolver;
+
+	while (code.binary && resolver->chain_length < limit) {
+		if (code.problem == -EAGAIN)
 			return RS_STACK_NO_TIME;
-		/*
-		 * Of a binary that we lack we know nothing, and a guess would skip callers
-		 * unnoticed.
-		 */
-		if (code->missing)
+		/* Of a binary that we lack we know nothing, and a guess would skip callers
+		 * unnoticed. */
+		if (code.problem == -ENOENT)
 			return RS_STACK_BINARY_MISSING;
-		if (!code->rules && !guess)
+		if (!code.rules && !guess)
 			break;
-		const enum rs_step step = code->rules ? rs_frame_step(frame, code->rules)
-						      : rs_frame_step_by_pointer(frame);
+		const enum rs_step step = code.rules ? rs_frame_step(frame, code.rules)
+						     : rs_frame_step_by_pointer(frame);
 
 		if (step != RS_STEP_DONE)
 			return end_of(step);
-		code = add_caller(resolver, space, frame, is_trampoline(code));
+		code = add_caller(finder, frame, is_trampoline(code));
 	}
 	return resolver->chain_length < limit ? RS_STACK_NO_UNWIND_DATA : RS_STACK_DUMP_TOO_SHORT;
 }
@@ -114,9 +140,10 @@ static enum rs_stack_end climb(struct rs_resolver *resolver, uint32_t space, str
  * Assembly often has neither rules nor a frame. A word near the top of the stack is taken for its
  * return address only if rules lead from there to the outermost frame, or on through several.
  */
-static bool climb_from_assembly(struct rs_resolver *resolver, uint32_t space,
-				const struct rs_frame *leaf, size_t limit, enum rs_stack_end *end)
+static bool climb_from_assembly(struct code_finder *finder, const struct rs_frame *leaf,
+				size_t limit, enum rs_stack_end *end)
 {
+	struct rs_resolver *resolver = finder->resolver;
 	const size_t start = resolver->chain_length;
 
 	for (size_t words = 0; words <= MOST_PUSHED; words++) {
@@ -124,8 +151,7 @@ static bool climb_from_assembly(struct rs_resolver *resolver, uint32_t space,
 
 		if (rs_frame_step_frameless(&frame, words) != RS_STEP_DONE)
 			continue;
-		*end = climb(resolver, space, &frame, add_caller(resolver, space, &frame, false),
-			     limit, false);
+		*end = climb(finder, &frame, add_caller(finder, &frame, false), limit, false);
 		if (*end == RS_STACK_NO_TIME)
 			resolver->chain_length = start;
 		if (*end == RS_STACK_NO_TIME ||
@@ -141,17 +167,21 @@ static enum rs_stack_end unwind(struct rs_resolver *resolver, uint32_t space,
 				struct rs_frame *frame)
 {
 	const size_t limit = resolver->chain_length + RS_UNWOUND_MOST;
-	const struct rs_resolved_address *code = find_code(resolver, space, frame->pc);
+	struct code_finder finder = finder_in(resolver, space);
 	enum rs_stack_end end;
+
+	/* Each frame's place follows from the one before, so the CPU cannot read ahead by itself.
+	 */
+	for (size_t at = 0; at < rs_min(frame->stack.size, READ_AHEAD); at += CACHE_LINE)
+		__builtin_prefetch(frame->stack.data + at);
+	const struct code code = find_code(&finder, frame->pc);
 
 	append(resolver, PERF_CONTEXT_USER);
 	append(resolver, frame->pc);
-	if (code && code->has_rules && !code->rules && !code->missing &&
-	    code->binary->kind == RS_BINARY_FILE &&
-	    climb_from_assembly(resolver, space, frame, limit, &end))
+	if (code.binary && !code.problem && !code.rules && code.binary->kind == RS_BINARY_FILE &&
+	    climb_from_assembly(&finder, frame, limit, &end))
 		return end;
-	/* The guesses may have taken the leaf's place in the cache. */
-	return climb(resolver, space, frame, find_code(resolver, space, frame->pc), limit, true);
+	return climb(&finder, frame, code, limit, true);
 }
 
 /* --call-graph lbr records the calls that have not returned, the latest first. */
@@ -186,11 +216,11 @@ static void insert_link_register(struct rs_resolver *resolver, uint32_t space,
 
 	if (leaf >= resolver->chain_length)
 		return;
-	const struct rs_resolved_address *code = find_code(resolver, space, chain[leaf]);
+	const struct code code = code_at(resolver, space, chain[leaf]);
 
-	if (!code || !code->rules ||
+	if (!code.rules ||
 	    !rs_frame_link_register(rs_catalog_architecture(resolver->history->catalog), attr,
-				    sample, code->rules, &caller))
+				    sample, code.rules, &caller))
 		return;
 	memmove(&chain[leaf + 2], &chain[leaf + 1],
 		(resolver->chain_length++ - leaf - 1) * sizeof(*chain));
@@ -217,6 +247,7 @@ bool rs_resolver_chain(struct rs_resolver *resolver, const struct rs_task_state 
 		rs_catalog_architecture(resolver->history->catalog);
 	struct rs_frame frame;
 
+	rs_rule_cache_trim(&resolver->rules);
 	resolver->chain_length = sample->callchain.size / sizeof(uint64_t);
 	if (sample->callchain.size)
 		memcpy(resolver->chain, sample->callchain.data, sample->callchain.size);
@@ -225,7 +256,8 @@ bool rs_resolver_chain(struct rs_resolver *resolver, const struct rs_task_state 
 		resolver->chain_length = user_part_of(resolver);
 		/* Until execve() returns, the user registers are still the old program's. */
 		const bool in_exec =
-			task->space_before_exec && !find_code(resolver, task->space, frame.pc);
+			task->space_before_exec &&
+			!rs_spaces_find(&resolver->history->spaces, task->space, frame.pc);
 		const enum rs_stack_end end =
 			unwind(resolver, in_exec ? task->space_before_exec : task->space, &frame);
 
@@ -273,7 +305,7 @@ static const struct rs_function *caller_at(struct rs_resolver *resolver,
 	if (!exact->name)
 		return before;
 	/* Go's stacks end in a made-up return to the second byte of this function. */
-	return is_trampoline(find_code(resolver, task->space, address)) ||
+	return is_trampoline(code_at(resolver, task->space, address)) ||
 			       rs_starts_with(exact->name, "runtime.goexit")
 		       ? exact
 		       : before;

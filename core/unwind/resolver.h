@@ -4,6 +4,7 @@
 
 #include "core/format/metadata.h"
 #include "core/tasks/history.h"
+#include "core/unwind/rule_cache.h"
 
 #define RS_TASK_CACHE 512
 #define RS_ADDRESS_CACHE_BITS 13
@@ -18,24 +19,15 @@ struct rs_resolved_address {
 	uint64_t address;
 	uint32_t space;
 	bool in_kernel;
-	bool has_rules;
-	bool missing;                   /* its binary, so nothing is known of its rules */
 	const struct rs_binary *binary; /* NULL in an unused entry */
 	uint64_t offset;
 	const struct rs_function *function; /* NULL until it is asked for */
-	const struct rs_unwind_rules *rules;
 };
-
-/* As rs_binary_unwind_rules(), but may also give -EAGAIN: the rules are not to be had yet. */
-typedef int rs_rule_finder(void *context, const struct rs_binary *binary, uint64_t offset,
-			   const struct rs_unwind_rules **rules);
 
 /* Zero it, and set the first two fields. */
 struct rs_resolver {
 	const struct rs_history *history;
-	unsigned int naming;        /* enum rs_naming */
-	rs_rule_finder *find_rules; /* or NULL, for the catalog's own */
-	void *finder_context;
+	unsigned int naming;           /* enum rs_naming */
 	struct rs_stack_counts stacks; /* how the dumps so far have ended */
 	struct rs_bytes deferred;      /* the user part of the next chain, if that came later */
 	bool failed;                   /* for good, once memory has run out */
@@ -45,10 +37,16 @@ struct rs_resolver {
 		uint32_t after_generation;
 	} tasks[RS_TASK_CACHE];
 	struct rs_resolved_address addresses[1 << RS_ADDRESS_CACHE_BITS];
+	struct rs_rule_cache rules;
 	uint64_t chain[RS_CHAIN_MOST];
 	size_t chain_length;
 	const struct rs_function *stack[RS_STACK_MOST];
 };
+
+static inline void rs_resolver_deinit(struct rs_resolver *resolver)
+{
+	rs_map_free_pointers(&resolver->rules.distinct);
+}
 
 /* Valid until the next call. */
 static inline const struct rs_task_state *rs_resolver_task(struct rs_resolver *resolver,

@@ -12,7 +12,6 @@
 #define MOST_BYTES (64 * RS_MIB)
 #define LARGEST_SECTION (32 * RS_MIB)
 #define MOST_FILES 384 /* each holds an fd */
-#define BYTES_PER_RULES 192
 #define OPEN_SECONDS 3
 
 enum table_state {
@@ -33,10 +32,7 @@ struct rs_cached_table {
 	struct rs_cached_table *next;
 	int fd;
 	struct rs_elf elf;
-	struct rs_unwind_table table;
-
-	pthread_mutex_t lock; /* guards the last two, once it is loaded */
-	struct rs_map rules;  /* owns them, by offset */
+	struct rs_unwind_table table; /* constant while it is loaded */
 	size_t bytes;
 	char path[];
 };
@@ -56,7 +52,6 @@ struct rs_table_cache {
 
 static void unload(struct rs_table_cache *cache, struct rs_cached_table *table)
 {
-	rs_map_free_pointers(&table->rules);
 	rs_unwind_table_deinit(&table->table);
 	rs_elf_close(&table->elf);
 	cache->bytes -= table->bytes;
@@ -234,11 +229,9 @@ static struct rs_cached_table *find_or_add(struct rs_table_cache *cache,
 		free(table);
 		return NULL;
 	}
-	*table = (struct rs_cached_table){ .key = key,
-					   .last_used = cache->clock,
-					   .mapping = *mapping,
-					   .fd = -1,
-					   .lock = PTHREAD_MUTEX_INITIALIZER };
+	*table = (struct rs_cached_table){
+		.key = key, .last_used = cache->clock, .mapping = *mapping, .fd = -1
+	};
 	table->mapping.path = memcpy(table->path, mapping->path, path_size);
 	cache->count++;
 	enqueue(cache, table);
@@ -278,28 +271,15 @@ struct rs_cached_table *rs_table_cache_get(struct rs_table_cache *cache,
 }
 
 int rs_table_cache_rules(struct rs_table_cache *cache, struct rs_cached_table *table,
-			 uint64_t offset, const struct rs_unwind_rules **rules)
+			 uint64_t offset, struct rs_unwind_rules **rules)
 {
 	const enum table_state state = table->state;
-	struct rs_unwind_rules *read = NULL;
 
 	if (state != TABLE_LOADED)
 		return state == TABLE_MISSING ? -ENOENT : -EAGAIN;
-	pthread_mutex_lock(&table->lock);
-	struct rs_map_entry *entry = rs_map_find(&table->rules, offset);
-
-	if (!entry && rs_unwind_table_read_rules(&table->table, offset, &read) != -ENOMEM &&
-	    (entry = rs_map_insert(&table->rules, offset))) {
-		entry->pointer = read;
-		table->bytes += BYTES_PER_RULES;
+	if (table->last_used != cache->clock)
 		table->last_used = cache->clock;
-		cache->bytes += BYTES_PER_RULES;
-	} else {
-		free(read);
-	}
-	*rules = entry ? entry->pointer : NULL;
-	pthread_mutex_unlock(&table->lock);
-	return entry ? 0 : -ENOMEM;
+	return rs_unwind_table_read_rules(&table->table, offset, rules) == -ENOMEM ? -ENOMEM : 0;
 }
 
 bool rs_table_cache_is_full(const struct rs_table_cache *cache)

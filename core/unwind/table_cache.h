@@ -21,12 +21,12 @@ void rs_table_cache_destroy(struct rs_table_cache *cache);
 /* Has the file opened, before it can be deleted. */
 void rs_table_cache_note(struct rs_table_cache *cache, const struct rs_mmap_record *mapping);
 
-/* Valid until the next eviction, as are its rules. NULL when out of memory. */
+/* Valid until the next eviction, as are the rules read from it. NULL when out of memory. */
 struct rs_cached_table *rs_table_cache_get(struct rs_table_cache *cache,
 					   const struct rs_binary *binary);
 /* As an rs_rule_finder. */
 int rs_table_cache_rules(struct rs_table_cache *cache, struct rs_cached_table *table,
-			 uint64_t offset, const struct rs_unwind_rules **rules);
+			 uint64_t offset, struct rs_unwind_rules **rules);
 
 bool rs_table_cache_is_full(const struct rs_table_cache *cache);
 /* Frees the tables that were used longest ago. Nobody may be using any table meanwhile. */

@@ -35,6 +35,7 @@ void rs_unwinder_destroy(struct rs_unwinder *unwinder)
 	if (!unwinder)
 		return;
 	rs_usage_deinit(&unwinder->usage);
+	rs_resolver_deinit(&unwinder->resolver);
 	rs_history_deinit(&unwinder->history);
 	free(unwinder);
 }

@@ -1,0 +1,66 @@
+#include "core/unwind/rule_cache.h"
+
+/* A large compiler needs about a third of this. */
+#define MOST_DISTINCT 8192
+
+static uint64_t hash_of(const struct rs_unwind_rules *rules)
+{
+	uint64_t hash = (uint64_t)rules->cfa.offset << 8 | rules->cfa.source;
+
+	for (size_t i = 0; i < rules->count; i++)
+		hash = hash * UINT64_C(0x9e3779b97f4a7c15) +
+		       ((uint64_t)rules->registers[i].offset << 8 | rules->registers[i].target) +
+		       (uintptr_t)rules->registers[i].expression;
+	return hash + (uintptr_t)rules->cfa.expression;
+}
+
+/* Takes over `rules`, and gives the equal set that the cache has. NULL when out of memory. */
+static const struct rs_unwind_rules *intern(struct rs_rule_cache *cache,
+					    struct rs_unwind_rules *rules)
+{
+	const size_t size = sizeof(*rules) + rules->count * sizeof(struct rs_rule);
+	struct rs_map_entry *entry;
+
+	for (uint64_t key = hash_of(rules); (entry = rs_map_insert(&cache->distinct, key)); key++) {
+		const struct rs_unwind_rules *known = entry->pointer;
+
+		if (!known)
+			return entry->pointer = rules;
+		if (known->count == rules->count && !memcmp(known, rules, size))
+			break;
+	}
+	free(rules);
+	return entry ? entry->pointer : NULL;
+}
+
+int rs_rule_cache_fill(struct rs_rule_cache *cache, struct rs_rule_cache_entry *entry,
+		       const struct rs_binary *binary, uint64_t offset,
+		       const struct rs_unwind_rules **rules)
+{
+	struct rs_unwind_rules *read = NULL;
+	const int result = cache->find ? cache->find(cache->context, binary, offset, &read)
+				       : rs_binary_unwind_rules(binary, offset, &read);
+
+	cache->used = true;
+	*rules = read ? intern(cache, read) : NULL;
+	if (read && !*rules)
+		return -ENOMEM;
+	if (!result && offset <= UINT32_MAX)
+		*entry =
+			(struct rs_rule_cache_entry){ (uint32_t)offset, binary->index + 1, *rules };
+	return result;
+}
+
+void rs_rule_cache_clear(struct rs_rule_cache *cache)
+{
+	rs_map_free_pointers(&cache->distinct);
+	if (cache->used)
+		memset(cache->entries, 0, sizeof(cache->entries));
+	cache->used = false;
+}
+
+void rs_rule_cache_trim(struct rs_rule_cache *cache)
+{
+	if (cache->distinct.count > MOST_DISTINCT)
+		rs_rule_cache_clear(cache);
+}
