@@ -86,7 +86,15 @@ Test(refusals, limits_name_their_sysctl)
 	assert_lacks(record_on("", "-F max --strict-freq").err, "sysctl");
 	expect_failure(record_on("", "-F 2000000000 --strict-freq"), "Use -F max");
 	expect_failure(record_on("", "--call-graph fp,65535"), "kernel.perf_event_max_stack");
-	expect_failure(record_on("seccomp", ""), "--cap-add PERFMON");
+}
+
+Test(refusals, a_sandbox_is_asked_for_the_capability_only_if_we_lack_it)
+{
+	expect_failure(record_on("seccomp", ""), "Allow that system call");
+	expect_failure(sh("setpriv --bounding-set=-perfmon,-sys_admin env PRETEND=seccomp "
+			  "ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 "
+			  "LD_PRELOAD=$BUILD/workloads/pretend.so ringspool record true"),
+		       "--cap-add PERFMON");
 }
 
 #define AS_NOBODY "setpriv --reuid=65534 --regid=65534 --clear-groups "
