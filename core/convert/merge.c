@@ -98,6 +98,7 @@ static void describe_origin(const struct merger *merger, struct rs_header *heade
 	if (merger->is_sliced) {
 		metadata.flags |= RS_METADATA_LOSS_LOWER_BOUND;
 		metadata.dropped_samples = 0;
+		metadata.enabled = (struct rs_time_bounds){ 0 };
 	}
 	rs_metadata_set(header, &metadata);
 }

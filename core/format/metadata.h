@@ -56,6 +56,8 @@ struct rs_metadata {
 	struct rs_stack_counts stacks;    /* of the dumps that were unwound while recording */
 	uint64_t privileged_execs;        /* set-uid or set-cap programs that were not sampled */
 	struct rs_counter_times counters; /* over all hardware events */
+	/* From when to when its events were on, on the samples' clock; 0 if that is not known. */
+	struct rs_time_bounds enabled;
 };
 
 /* Sets the magic, and the current version unless `metadata` has one. */

@@ -279,6 +279,18 @@ static void account_events(struct rs_io_thread *io, bool last, struct rs_metadat
 	pthread_mutex_unlock(&io->lock);
 }
 
+/* `start` and `end` are a segment's, on the wall clock. */
+static struct rs_time_bounds enabled_times(const struct rs_capture *capture, uint64_t start,
+					   uint64_t end)
+{
+	const uint64_t shift = rs_now(CLOCK_REALTIME) - rs_clock_now(capture->pool.setup.clock);
+	const uint64_t first = rs_max(start, (uint64_t)capture->source->enabled_time ?: end);
+	const uint64_t last = rs_min(end, (uint64_t)capture->source->disabled_time ?: end);
+
+	return first < last ? (struct rs_time_bounds){ first - shift, last - shift }
+			    : (struct rs_time_bounds){ 0 };
+}
+
 /* The workers have closed their files in it. Returns whether it is whole and synced. */
 static bool close_segment(struct rs_io_thread *io, bool last, uint64_t end_time)
 {
@@ -297,6 +309,7 @@ static bool close_segment(struct rs_io_thread *io, bool last, uint64_t end_time)
 	rs_io_thread_publish(io);
 	ending.metadata.privileged_execs = io->sideband.privileged_execs - io->reported_execs;
 	io->reported_execs = io->sideband.privileged_execs;
+	ending.metadata.enabled = enabled_times(io->capture, io->segment_start, end_time);
 	ending.metadata.end_time = io->segment_start = end_time;
 	ending.metadata.flags |=
 		RS_METADATA_FINISHED | (io->failure.code ? RS_METADATA_WRITE_FAILED : 0);

@@ -21,6 +21,14 @@ static void repeat(void *context)
 	pthread_mutex_unlock(&toggle->lock);
 }
 
+static void note_time(struct rs_source *source, bool on)
+{
+	if (on && !source->enabled_time)
+		source->enabled_time = rs_now(CLOCK_REALTIME);
+	if (on || !source->disabled_time)
+		source->disabled_time = on ? 0 : rs_now(CLOCK_REALTIME);
+}
+
 int rs_toggle_init(struct rs_toggle *toggle, struct rs_source *source, struct rs_loop *loop)
 {
 	toggle->source = source;
@@ -31,6 +39,8 @@ int rs_toggle_init(struct rs_toggle *toggle, struct rs_source *source, struct rs
 int rs_toggle_start(struct rs_toggle *toggle, bool by_exec)
 {
 	toggle->ever_on = true;
+	if (by_exec)
+		note_time(toggle->source, true);
 	return by_exec ? 0 : rs_toggle_set(toggle, NULL, true);
 }
 
@@ -42,6 +52,8 @@ int rs_toggle_set(struct rs_toggle *toggle, const char *name, bool on)
 	if (!toggle->retired && !(result = toggle->source->ops->enable(toggle->source, name, on))) {
 		if (on)
 			toggle->ever_on = true;
+		if (on || !name)
+			note_time(toggle->source, on);
 		repeat_after(toggle, FIRST_DELAY);
 	}
 	pthread_mutex_unlock(&toggle->lock);
@@ -52,6 +64,7 @@ void rs_toggle_retire(struct rs_toggle *toggle)
 {
 	pthread_mutex_lock(&toggle->lock);
 	toggle->retired = true;
+	note_time(toggle->source, false);
 	toggle->source->ops->enable(toggle->source, NULL, false);
 	toggle->source->ops->track(toggle->source, false);
 	pthread_mutex_unlock(&toggle->lock);

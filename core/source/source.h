@@ -72,6 +72,8 @@ struct rs_source {
 	const struct rs_source_ops *ops;
 	struct rs_source_ring *rings;
 	size_t ring_count;
+	/* On the wall clock: when events were first turned on, and when all went off, or 0. */
+	_Atomic uint64_t enabled_time, disabled_time;
 };
 
 #endif
