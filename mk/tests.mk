@@ -6,7 +6,7 @@ TEST_JOBS ?= 2
 # These suites mostly run other programs, or repeat what others do, so sanitizers leave them out.
 # TSan also leaves out those that are about parsing and encoding, not threads.
 UNTHREADED := |attrs|dump|format|header|merge|pipeline|read_damage|record_options|refusals
-TEST ?= $(if $(SANITIZE),!(docs|linking|page$(if $(findstring thread,$(SANITIZE)),$(UNTHREADED)))/*)
+TEST ?= $(if $(SANITIZE),!(docs|linking|page|page_figures$(if $(findstring thread,$(SANITIZE)),$(UNTHREADED)))/*)
 
 $(BUILD)/tools.a: $(filter-out %/tools/main.o,$(TOOL_OBJECTS))
 	$(RM) $@

@@ -74,6 +74,7 @@ struct rs_event_name {
 
 /* The name of the event by which --off-cpu samples context switches. */
 #define RS_OFF_CPU_EVENT "off-cpu"
+#define RS_WAKEUP_EVENT "off-cpu-wakeup"
 
 /* The event's name, or one made from its attr, as for files too old to hold names. */
 struct rs_event_name rs_header_event_name(const struct rs_header_event *event);

@@ -1,48 +1,10 @@
 #include "core/profile/aggregator.h"
 
+#include "core/profile/counts.h"
+#include "core/profile/deferred.h"
 #include "core/profile/waits.h"
 
-/* A thread hands its items over at this many, so that threads do not multiply the memory. */
-#define MOST_OWN_ITEMS (12 * 1024)
-/* With one more handful, the tree stays within a capacity of 2^18 nodes, or 10 MiB. */
-#define MOST_NODES ((1 << 18) - MOST_OWN_ITEMS - 2 * RS_STACK_MOST)
-
 #define HOT static inline __attribute__((always_inline))
-
-int rs_profile_counts_init(struct rs_profile_counts *counts, const struct rs_profile *profile)
-{
-	counts->events = calloc(profile->header->event_count + 1, sizeof(*counts->events));
-	if (profile->options.timeline &&
-	    (counts->timelines =
-		     calloc(profile->header->event_count + 1, sizeof(*counts->timelines))))
-		counts->timeline_count = profile->header->event_count;
-	if (!counts->events || (profile->options.timeline && !counts->timelines))
-		return -ENOMEM;
-	return rs_usage_cover(&counts->usage, profile->history.catalog);
-}
-
-/* Events share their rings, so a LOST record does not say whose samples are gone. */
-int rs_profile_counts_add_loss(struct rs_profile_counts *counts, int32_t cpu, uint64_t time,
-			       uint64_t lost)
-{
-	int result = 0;
-
-	for (size_t i = 0; !result && i < counts->timeline_count; i++)
-		result = rs_timeline_add(&counts->timelines[i], RS_TIMELINE_LOST, cpu, time, lost);
-	return result;
-}
-
-void rs_profile_counts_deinit(struct rs_profile_counts *counts)
-{
-	free(counts->events);
-	rs_keyed_deinit(&counts->rows);
-	rs_keyed_deinit(&counts->tree);
-	rs_usage_deinit(&counts->usage);
-	for (size_t i = 0; i < counts->timeline_count; i++)
-		rs_timeline_deinit(&counts->timelines[i]);
-	free(counts->timelines);
-	free(counts->samples.items);
-}
 
 static unsigned int naming_for(const struct rs_profile_options *options)
 {
@@ -75,7 +37,8 @@ struct rs_aggregator *rs_aggregator_create(struct rs_profile *profile,
 	aggregator->filtered = profile->options.filters != NULL;
 	aggregator->resolver.history = &profile->history;
 	aggregator->resolver.naming = naming_for(&profile->options);
-	if (!rs_profile_counts_init(&aggregator->counts, profile))
+	if (!rs_profile_counts_init(&aggregator->counts, profile) &&
+	    (!profile->options.weighing || (aggregator->waits = rs_waits_create(aggregator))))
 		return aggregator;
 	rs_aggregator_destroy(aggregator);
 	return NULL;
@@ -87,66 +50,18 @@ void rs_aggregator_destroy(struct rs_aggregator *aggregator)
 		return;
 	rs_profile_counts_deinit(&aggregator->counts);
 	rs_map_deinit(&aggregator->last_reads);
-	rs_map_for_each (entry, &aggregator->deferred)
-		if (entry->pointer)
-			rs_buffer_deinit(entry->pointer);
-	rs_map_free_pointers(&aggregator->deferred);
-	rs_map_free_pointers(&aggregator->threads);
-	rs_map_deinit(&aggregator->last_sampled);
 	rs_resolver_deinit(&aggregator->resolver);
+	rs_deferred_deinit(&aggregator->deferred);
+	rs_waits_destroy(aggregator->waits);
 	free(aggregator);
-}
-
-static struct rs_row *get_row(struct rs_keyed *rows, const struct rs_row_key *key)
-{
-	return rs_keyed_get(rows, key, sizeof(*key), sizeof(struct rs_row));
-}
-
-static int merge_rows(struct rs_keyed *into, const struct rs_keyed *from)
-{
-	const struct rs_row *rows = from->items;
-
-	for (size_t i = 0; i < from->count; i++) {
-		struct rs_row *row = get_row(into, &rows[i].key);
-
-		if (!row)
-			return -ENOMEM;
-		rs_weight_add(&row->self, rows[i].self);
-		row->children_period += rows[i].children_period;
-	}
-	return 0;
-}
-
-static int make_room_in_tree(struct rs_profile *profile)
-{
-	if (profile->counts.tree.count < MOST_NODES)
-		return 0;
-	if (!profile->options.spill) {
-		profile->pruned = true;
-		return rs_tree_prune(&profile->counts.tree, MOST_NODES / 4,
-				     &profile->counts.samples);
-	}
-	const int result = profile->options.spill(profile->options.context, profile);
-
-	rs_keyed_clear(&profile->counts.tree);
-	return result;
 }
 
 static int hand_over(struct rs_aggregator *aggregator)
 {
-	struct rs_profile_counts *all = &aggregator->profile->counts, *own = &aggregator->counts;
-
 	pthread_mutex_lock(aggregator->profile_lock);
-	int result = merge_rows(&all->rows, &own->rows);
+	const int result = rs_profile_take_items(aggregator->profile, &aggregator->counts);
 
-	if (!result)
-		result = make_room_in_tree(aggregator->profile);
-	if (!result)
-		result = rs_tree_merge(&all->tree, &own->tree, &own->samples)
-				 ?: rs_sample_list_move(&all->samples, &own->samples);
 	pthread_mutex_unlock(aggregator->profile_lock);
-	rs_keyed_clear(&own->rows);
-	rs_keyed_clear(&own->tree);
 	return result;
 }
 
@@ -161,26 +76,13 @@ int rs_aggregator_begin(struct rs_aggregator *aggregator, bool in_order)
 
 int rs_aggregator_finish(struct rs_aggregator *aggregator)
 {
-	struct rs_profile_counts *all = &aggregator->profile->counts, *own = &aggregator->counts;
+	struct rs_profile_counts *own = &aggregator->counts;
 
-	if (aggregator->resolver.failed ||
-	    rs_usage_cover(&all->usage, aggregator->profile->history.catalog))
+	if (aggregator->resolver.failed)
 		return -ENOMEM;
-	for (size_t i = 0; i < own->timeline_count; i++)
-		if (rs_timeline_merge(&all->timelines[i], &own->timelines[i]))
-			return -ENOMEM;
-	rs_usage_merge(&all->usage, &own->usage);
-	for (size_t i = 0; i < aggregator->profile->header->event_count; i++)
-		rs_weight_add(&all->events[i], own->events[i]);
-	for (size_t i = 0; i < RS_LOSS_KINDS; i++)
-		all->loss.of[i] += own->loss.of[i];
-	all->unreadable += own->unreadable;
-	all->lost_in_slice += own->lost_in_slice;
-	all->throttles += own->throttles;
-	all->last_time = rs_max(all->last_time, own->last_time);
-	rs_stack_counts_add(&all->stacks, &aggregator->resolver.stacks);
+	own->stacks = aggregator->resolver.stacks;
 	aggregator->resolver.stacks = (struct rs_stack_counts){ 0 };
-	const int result = hand_over(aggregator);
+	const int result = rs_profile_take_all(aggregator->profile, own);
 
 	rs_profile_counts_deinit(own);
 	memset(own, 0, sizeof(*own));
@@ -221,7 +123,7 @@ HOT struct rs_row *find_row(struct rs_aggregator *aggregator, struct rs_row_key 
 		return row;
 	const struct rs_row_key stored = key;
 
-	if ((row = get_row(rows, &stored)))
+	if ((row = rs_row_get(rows, &stored)))
 		*hint = (uint32_t)(row - (struct rs_row *)rows->items);
 	return row;
 }
@@ -276,14 +178,9 @@ static int add_to_tree(struct rs_aggregator *aggregator, const struct rs_counted
 					    .node = (uint32_t)node,
 					    .cpu = counted->cpu,
 					    .tid = counted->task.tid,
-					    .comm = counted->task.comm });
-}
-
-/* An overloaded function is also called by its name without the parameters. */
-static bool is_called(const struct rs_function *function, const char *name)
-{
-	return function->name && rs_starts_with(function->name, name) &&
-	       strchr("(@", function->name[strlen(name)]);
+					    .comm = counted->task.comm,
+					    .is_wait = counted->state != RS_THREAD_RUNNING,
+					    .by_period = options->weighing });
 }
 
 /* Under recursion, the caller is the outermost call's, and the callee the innermost's. */
@@ -293,7 +190,7 @@ static int add_neighbour(struct rs_aggregator *aggregator, const struct rs_count
 	const struct rs_function *neighbour = NULL;
 
 	for (size_t i = 0; i < counted->depth && (callers || !neighbour); i++)
-		if (is_called(counted->stack[i], aggregator->options.function))
+		if (rs_function_is_called(counted->stack[i], aggregator->options.function))
 			neighbour = counted->stack[callers ? rs_min(i + 1, counted->depth - 1)
 							   : i - (i > 0)];
 	if (!neighbour)
@@ -320,40 +217,14 @@ static int count_stack(struct rs_aggregator *aggregator, const struct rs_counted
 	return result;
 }
 
-static bool has_id(const struct rs_buffer *ids, int32_t id)
+static int add_to_timeline(struct rs_aggregator *aggregator, const struct rs_counted *counted)
 {
-	for (size_t i = 0; i < ids->size / sizeof(pid_t); i++)
-		if (((const pid_t *)ids->data)[i] == id)
-			return true;
-	return !ids->size;
-}
+	struct rs_timeline *timeline = &aggregator->counts.timelines[counted->event];
+	const uint64_t time = counted->time + aggregator->profile->shift;
 
-/* With `function`, its name is meant. */
-static bool has_word(const struct rs_buffer *words, const char *text,
-		     const struct rs_function *function)
-{
-	for (size_t at = 0; at < words->size; at += strlen((const char *)words->data + at) + 1)
-		if (function ? is_called(function, (const char *)words->data + at)
-			     : !strcmp((const char *)words->data + at, text))
-			return true;
-	return !words->size;
-}
-
-static bool passes_filters(const struct rs_aggregator *aggregator, const struct rs_counted *counted,
-			   const struct rs_function *leaf)
-{
-	const struct rs_filters *filters = aggregator->options.filters;
-
-	return has_id(&filters->pids, counted->task.pid) &&
-	       has_id(&filters->tids, counted->task.tid) &&
-	       (has_word(&filters->dsos, leaf->binary->name, NULL) ||
-		has_word(&filters->dsos, leaf->binary->path, NULL)) &&
-	       has_word(&filters->symbols, "", leaf) &&
-	       (!filters->comms.size ||
-		has_word(&filters->comms,
-			 rs_history_comm_text(&aggregator->profile->history, counted->task.comm)
-				 .text,
-			 NULL));
+	if (counted->state != RS_THREAD_RUNNING)
+		rs_timeline_cover(timeline, time + counted->period);
+	return rs_timeline_add(timeline, RS_TIMELINE_SAMPLES, counted->cpu, time, 1);
 }
 
 HOT int count(struct rs_aggregator *aggregator, const struct rs_counted *counted)
@@ -366,22 +237,23 @@ HOT int count(struct rs_aggregator *aggregator, const struct rs_counted *counted
 
 	while (leaf->inlined_into)
 		leaf = leaf->inlined_into;
-	if (aggregator->filtered && !passes_filters(aggregator, counted, leaf))
+	if (aggregator->filtered &&
+	    !rs_filters_match(options->filters, &aggregator->profile->history, &counted->task,
+			      leaf))
 		return 0;
 	counts->usage.samples++;
 	rs_weight_add(&counts->events[counted->event], weight);
 	rs_usage_note(&counts->usage, leaf->binary);
 	counts->usage.binaries[leaf->binary->index].unnamed += !leaf->name;
-	if (options->shape == RS_PROFILE_ROWS || options->shape == RS_PROFILE_ROWS_WITH_CHILDREN)
+	if (options->shape == RS_PROFILE_ROWS || options->shape == RS_PROFILE_ROWS_WITH_CHILDREN ||
+	    options->timeline)
 		result = add_to_row(aggregator, row_key(options->keys, counted), leaf, weight,
 				    counted->period);
 	if (!result && options->shape != RS_PROFILE_ROWS)
 		result = count_stack(aggregator, counted);
 	if (!result && options->timeline && counted->time)
-		result = rs_timeline_add(&counts->timelines[counted->event], RS_TIMELINE_SAMPLES,
-					 counted->cpu, counted->time + aggregator->profile->shift,
-					 1);
-	if (!result && counts->rows.count + counts->tree.count >= MOST_OWN_ITEMS)
+		result = add_to_timeline(aggregator, counted);
+	if (!result && counts->rows.count + counts->tree.count >= RS_MOST_OWN_ITEMS)
 		result = hand_over(aggregator);
 	return result;
 }
@@ -419,15 +291,18 @@ HOT int count_sample(struct rs_aggregator *aggregator, const struct rs_record *r
 	aggregator->counts.last_time = rs_max(aggregator->counts.last_time, where->time);
 	if (options->events)
 		event = options->events[event];
-	if (event == RS_NO_EVENT)
-		return 0;
-	const uint64_t period =
-		options->weighing && !is_wait
-			? rs_waits_time_on_cpu(aggregator, where,
-					       time_of(&record->event->attr, sample->period))
-			: sample->period;
+	uint64_t period = sample->period;
 
-	if (!is_wait && !is_wanted(aggregator, where))
+	if (options->weighing && !is_wait) {
+		uint64_t time = time_of(&record->event->attr, period);
+		const int result = rs_waits_note_sample(aggregator->waits, record, sample,
+							event == RS_NO_EVENT ? NULL : &time);
+
+		if (result)
+			return result;
+		period = time;
+	}
+	if (event == RS_NO_EVENT || (!is_wait && !is_wanted(aggregator, where)))
 		return 0;
 	const struct rs_task_state *task = rs_resolver_task(
 		resolver, where->pid, where->tid, aggregator->in_order ? UINT64_MAX : where->time);
@@ -444,11 +319,7 @@ HOT int count_sample(struct rs_aggregator *aggregator, const struct rs_record *r
 	if (options->shape != RS_PROFILE_ROWS || is_wait)
 		counted.depth =
 			rs_resolver_stack(resolver, task, &record->event->attr, mode, sample);
-	if (is_wait)
-		return rs_waits_begin(aggregator, &counted);
-	if (options->weighing)
-		rs_time_bounds_add(&aggregator->times, where->time);
-	return count(aggregator, &counted);
+	return is_wait ? rs_waits_begin(aggregator->waits, &counted) : count(aggregator, &counted);
 }
 
 /* Each event that the sample read gets a sample, weighted by what it counted since the last. */
@@ -480,22 +351,13 @@ static int count_reads(struct rs_aggregator *aggregator, const struct rs_record 
 	return result;
 }
 
-static int count_loss(struct rs_aggregator *aggregator, const struct rs_record *record)
+static int note_other_record(struct rs_aggregator *aggregator, const struct rs_record *record)
 {
-	const struct rs_loss loss = rs_loss_of(aggregator->profile->own_header, record);
-
-	aggregator->counts.loss.of[loss.kind] += loss.count;
-	if (!is_wanted(aggregator, &record->where))
-		return 0;
-	aggregator->counts.throttles += record->header.type == PERF_RECORD_THROTTLE;
-	if (loss.kind != RS_LOSS_SAMPLES && loss.kind != RS_LOSS_HARDWARE)
-		return 0;
-	aggregator->counts.lost_in_slice += loss.count;
-	if (!aggregator->options.timeline || !record->where.time)
-		return 0;
-	return rs_profile_counts_add_loss(&aggregator->counts, record->where.cpu,
-					  record->where.time + aggregator->profile->shift,
-					  loss.count);
+	aggregator->counts.throttles += record->header.type == PERF_RECORD_THROTTLE &&
+					is_wanted(aggregator, &record->where);
+	return rs_losses_add(&aggregator->counts.losses, aggregator->profile->own_header, record)
+		       ?: aggregator->options.weighing ? rs_waits_note(aggregator->waits, record)
+						       : 0;
 }
 
 HOT int count_parsed(struct rs_aggregator *aggregator, const struct rs_record *record,
@@ -507,68 +369,10 @@ HOT int count_parsed(struct rs_aggregator *aggregator, const struct rs_record *r
 			    (uint32_t)(record->event - aggregator->profile->own_header->events));
 }
 
-/* The buffer has a struct rs_record before the bytes of each sample. */
-static int defer(struct rs_aggregator *aggregator, const struct rs_record *record)
+int rs_aggregator_count_sample(struct rs_aggregator *aggregator, const struct rs_record *record,
+			       const struct rs_sample *sample)
 {
-	struct rs_map_entry *entry =
-		rs_map_insert(&aggregator->deferred, (uint32_t)record->where.tid);
-
-	if (!entry || (!entry->pointer && !(entry->pointer = calloc(1, sizeof(struct rs_buffer)))))
-		return -ENOMEM;
-	rs_buffer_put(entry->pointer, record, sizeof(*record));
-	rs_buffer_put(entry->pointer, record->bytes, record->header.size);
-	return rs_buffer_status(entry->pointer);
-}
-
-/* A sample that has another cookie has lost its user part, and is counted without one. */
-static int count_deferred(struct rs_aggregator *aggregator, struct rs_buffer *samples,
-			  uint64_t cookie, struct rs_bytes chain)
-{
-	struct rs_record record;
-	struct rs_sample sample;
-	int result = 0;
-
-	for (size_t at = 0; !result && samples && at < samples->size;
-	     at += sizeof(record) + record.header.size) {
-		uint64_t own_cookie = 0;
-
-		memcpy(&record, samples->data + at, sizeof(record));
-		record.bytes = samples->data + at + sizeof(record);
-		rs_sample_parse(&record.event->attr, record.bytes, &sample);
-		rs_chain_is_deferred(sample.callchain, &own_cookie);
-		aggregator->resolver.deferred =
-			own_cookie == cookie ? chain : (struct rs_bytes){ 0 };
-		result = count_parsed(aggregator, &record, &sample);
-	}
-	aggregator->resolver.deferred = (struct rs_bytes){ 0 };
-	if (samples)
-		rs_buffer_deinit(samples);
-	return result;
-}
-
-static int join_deferred(struct rs_aggregator *aggregator, const struct rs_record *record)
-{
-	const struct rs_map_entry *entry =
-		rs_map_find(&aggregator->deferred, (uint32_t)record->where.tid);
-	struct rs_cursor body = rs_record_body(record->bytes);
-	const uint64_t cookie = rs_cursor_u64(&body), count = rs_cursor_u64(&body);
-	const uint8_t *addresses = rs_cursor_take_array(&body, count, sizeof(uint64_t));
-
-	return entry ? count_deferred(aggregator, entry->pointer, cookie,
-				      (struct rs_bytes){ addresses,
-							 addresses ? count * sizeof(uint64_t) : 0 })
-		     : 0;
-}
-
-int rs_aggregator_end(struct rs_aggregator *aggregator)
-{
-	int result = 0;
-
-	rs_map_for_each (entry, &aggregator->deferred)
-		result = count_deferred(aggregator, entry->pointer, 0, (struct rs_bytes){ 0 })
-				 ?: result;
-	rs_map_free_pointers(&aggregator->deferred);
-	return result;
+	return count_parsed(aggregator, record, sample);
 }
 
 int rs_aggregator_visit(void *context, const struct rs_record *record)
@@ -577,16 +381,14 @@ int rs_aggregator_visit(void *context, const struct rs_record *record)
 	struct rs_sample sample;
 
 	if (record->header.type == RS_RECORD_CALLCHAIN_DEFERRED)
-		return join_deferred(aggregator, record);
+		return rs_deferred_join(aggregator, record);
 	if (record->header.type != PERF_RECORD_SAMPLE)
-		return count_loss(aggregator, record)
-			       ?: aggregator->options.weighing ? rs_waits_note(aggregator, record)
-							       : 0;
+		return note_other_record(aggregator, record);
 	if (!record->event || rs_sample_parse(&record->event->attr, record->bytes, &sample)) {
 		aggregator->counts.unreadable++;
 		return 0;
 	}
 	if (aggregator->in_order && rs_chain_is_deferred(sample.callchain, NULL))
-		return defer(aggregator, record);
+		return rs_deferred_hold(aggregator, record);
 	return count_parsed(aggregator, record, &sample);
 }

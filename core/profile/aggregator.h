@@ -17,10 +17,8 @@ struct rs_aggregator {
 	struct rs_profile_counts counts;
 	struct rs_map last_reads; /* by event id */
 	struct rs_map deferred; /* by tid: a buffer of the samples that wait for their user part */
-	struct rs_map threads;  /* by tid: what each is waiting for */
-	struct rs_map last_sampled;  /* by tid: its last sample's time, plus its waits since */
-	struct rs_time_bounds times; /* of the records so far, if waits are counted */
-	uint32_t row_hints[4096];    /* indexes in its rows, which may be stale */
+	struct rs_waits *waits; /* NULL unless they are counted */
+	uint32_t row_hints[4096]; /* indexes in its rows, which may be stale */
 	struct rs_resolver resolver;
 };
 
@@ -50,8 +48,9 @@ void rs_aggregator_destroy(struct rs_aggregator *aggregator);
 int rs_aggregator_begin(struct rs_aggregator *aggregator, bool in_order);
 /* An rs_record_visitor. */
 int rs_aggregator_visit(void *context, const struct rs_record *record);
-/* Counts the samples that still wait for their user part. */
-int rs_aggregator_end(struct rs_aggregator *aggregator);
+/* The same, for a sample that has been parsed. */
+int rs_aggregator_count_sample(struct rs_aggregator *aggregator, const struct rs_record *record,
+			       const struct rs_sample *sample);
 /* Moves all that it has counted to the profile, once no other thread counts. */
 int rs_aggregator_finish(struct rs_aggregator *aggregator);
 
@@ -62,11 +61,5 @@ static inline bool rs_event_reads_counts(const struct perf_event_attr *attr)
 {
 	return attr->sample_type & PERF_SAMPLE_READ && attr->read_format & PERF_FORMAT_ID;
 }
-
-/* Gives 0 or -ENOMEM, and needs rs_profile_counts_deinit() either way. */
-int rs_profile_counts_init(struct rs_profile_counts *counts, const struct rs_profile *profile);
-int rs_profile_counts_add_loss(struct rs_profile_counts *counts, int32_t cpu, uint64_t time,
-			       uint64_t lost);
-void rs_profile_counts_deinit(struct rs_profile_counts *counts);
 
 #endif

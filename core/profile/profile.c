@@ -3,7 +3,9 @@
  * counted in any order, on several threads. Recordings that forbid this get one ordered pass.
  */
 #include "core/format/features.h"
-#include "core/profile/aggregator.h"
+#include "core/profile/counts.h"
+#include "core/profile/deferred.h"
+#include "core/profile/lost_samples.h"
 #include "core/profile/waits.h"
 #include "core/read/scan.h"
 
@@ -67,9 +69,13 @@ static int count_in_order(struct rs_reader *reader, struct rs_aggregator *aggreg
 	struct rs_record record;
 	int result;
 
+	if (aggregator->waits)
+		rs_waits_take_header(aggregator->waits, rs_reader_header(reader));
 	while ((result = rs_reader_next(reader, &record, error)) > 0)
 		if ((result = take_in_order(aggregator, &record)))
 			return counting_failed(error, result);
+	if (aggregator->waits)
+		rs_waits_take_header(aggregator->waits, rs_reader_header(reader));
 	return result;
 }
 
@@ -88,7 +94,7 @@ static int count(struct rs_reader *reader, struct reading *reading, bool in_orde
 			      : rs_scan(reader, rs_aggregator_visit, aggregators, threads, error);
 
 	for (size_t i = 0; !result && i < threads; i++)
-		result = counting_failed(error, rs_aggregator_end(aggregators[i])
+		result = counting_failed(error, rs_deferred_end(aggregators[i])
 							?: rs_aggregator_finish(aggregators[i]));
 	return result;
 }
@@ -104,44 +110,27 @@ static int end_waits(struct reading *reading, struct ringspool_error *error)
 {
 	struct rs_aggregator *aggregator = reading->aggregators[0];
 
-	if (!aggregator || !reading->profile->options.weighing)
+	if (!aggregator || !aggregator->waits)
 		return 0;
-	return counting_failed(error, rs_waits_end(aggregator) ?: rs_aggregator_finish(aggregator));
+	return counting_failed(error,
+			       rs_waits_end(aggregator->waits) ?: rs_aggregator_finish(aggregator));
 }
 
-/* Adds what a recording has lost, and tells the timeline of what no LOST record has placed. */
-static int add_loss(struct rs_profile *profile, const struct rs_reader *reader)
+/* Adds what a recording says of itself, once it has been read. */
+static void add_metadata(struct rs_profile *profile, const struct rs_reader *reader)
 {
-	const struct rs_profile_options *options = &profile->options;
 	const struct rs_header *header = rs_reader_header(reader);
-	struct rs_profile_counts *counts = &profile->counts;
-	const uint64_t total = rs_lost_samples(header, &counts->loss);
-	const uint64_t placed =
-		counts->loss.of[RS_LOSS_SAMPLES] + counts->loss.of[RS_LOSS_HARDWARE];
-	const bool is_part = options->slice && !rs_slice_is_everything(options->slice);
-	const uint64_t lost = is_part ? rs_min(counts->lost_in_slice, total) : total;
 	struct rs_metadata metadata;
-	int result = 0;
 
 	rs_metadata_get(header, &metadata);
-	profile->lost_samples += lost;
-	profile->lost_task_records += rs_lost_task_records(header, &counts->loss);
+	profile->lost_task_records += rs_lost_task_records(header, &profile->counts.losses.sums);
 	profile->privileged_execs += metadata.privileged_execs;
 	rs_counter_times_add(&profile->counters, metadata.counters);
 	profile->finished &= rs_reader_finished(reader);
-	profile->loss_is_exact &=
-		rs_reader_finished(reader) && !(is_part && total > placed) &&
-		!(metadata.flags & (RS_METADATA_LOSS_LOWER_BOUND | RS_METADATA_REPAIRED));
-	rs_stack_counts_add(&counts->stacks, &metadata.stacks);
-	if (options->timeline && !is_part && total > placed && counts->last_time)
-		result = rs_profile_counts_add_loss(counts, -1, counts->last_time + profile->shift,
-						    total - placed);
-	if (!result && lost && options->lost)
-		result = options->lost(options->context, lost,
-				       counts->last_time + profile->wall_shift);
-	counts->loss = (struct rs_loss_sums){ 0 };
-	counts->lost_in_slice = counts->last_time = 0;
-	return result;
+	profile->loss_is_lower_bound |=
+		!rs_reader_finished(reader) ||
+		metadata.flags & (RS_METADATA_LOSS_LOWER_BOUND | RS_METADATA_REPAIRED);
+	rs_stack_counts_add(&profile->counts.stacks, &metadata.stacks);
 }
 
 static int add_recording(struct reading *reading, struct rs_reader *reader,
@@ -174,19 +163,33 @@ static int add_recording(struct reading *reading, struct rs_reader *reader,
 	if (!in_order)
 		result = rs_scan_tasks(reader, add_to_history, history, error)
 				 ?: counting_failed(error, rs_history_finish(history));
-	return result ?: count(reader, reading, in_order, error) ?: counting_failed(error, add_loss(profile, reader));
+	else if (rs_lost_samples_need_times(&profile->options))
+		result = rs_reader_spool(reader, error);
+	if (result || (result = count(reader, reading, in_order, error)))
+		return result;
+	add_metadata(profile, reader);
+	result = rs_lost_samples_count(profile, reader, error);
+	rs_losses_deinit(&profile->counts.losses);
+	profile->counts.last_time = 0;
+	return result;
 }
 
 static void name_states(struct rs_profile *profile)
 {
 	static const char *const names[RS_THREAD_STATES] = { "[running]", "[blocked]",
-							     "[waiting for a CPU]" };
+							     "[waiting for a CPU]",
+							     "[state unknown]" };
+	static const char *const unseen[RS_UNSEEN_STACKS] = {
+		"[before the recording]", "[new thread]", "[after the last sample]", "[no records]"
+	};
 	const struct rs_binary *none = rs_catalog_unmapped(profile->history.catalog, false);
 
 	for (size_t i = 0; i < RS_THREAD_STATES; i++)
 		profile->states[i] = (struct rs_function){ .binary = none, .name = names[i] };
-	profile->before_recording =
-		(struct rs_function){ .binary = none, .name = "[before the recording]" };
+	for (size_t i = 0; i < RS_UNSEEN_STACKS; i++) {
+		profile->unseen[i] = (struct rs_function){ .binary = none, .name = unseen[i] };
+		profile->unseen_stacks[i] = &profile->unseen[i];
+	}
 }
 
 static int fill(struct rs_series *series, struct rs_profile *profile, struct ringspool_error *error)
@@ -198,8 +201,10 @@ static int fill(struct rs_series *series, struct rs_profile *profile, struct rin
 
 	profile->options.search.lines =
 		profile->options.lines || profile->options.keys & 1 << RS_KEY_SRCLINE;
-	profile->finished = profile->loss_is_exact = true;
-	if (rs_history_init(&profile->history, profile->header, &profile->options.search) ||
+	profile->finished = true;
+	profile->lost_by_event = calloc(profile->header->event_count + 1, sizeof(uint64_t));
+	if (!profile->lost_by_event ||
+	    rs_history_init(&profile->history, profile->header, &profile->options.search) ||
 	    rs_profile_counts_init(&profile->counts, profile))
 		return rs_out_of_memory(error);
 	name_states(profile);
@@ -237,6 +242,7 @@ void rs_profile_destroy(struct rs_profile *profile)
 		return;
 	rs_profile_counts_deinit(&profile->counts);
 	rs_history_deinit(&profile->history);
+	free(profile->lost_by_event);
 	free(profile);
 }
 

@@ -2,9 +2,10 @@
 #ifndef RS_PROFILE_PROFILE_H
 #define RS_PROFILE_PROFILE_H
 
+#include "core/profile/filters.h"
+#include "core/profile/losses.h"
 #include "core/profile/timeline.h"
 #include "core/profile/tree.h"
-#include "core/read/loss.h"
 #include "core/read/series.h"
 #include "core/tasks/history.h"
 #include "core/unwind/usage.h"
@@ -24,9 +25,19 @@ enum rs_key {
 
 enum rs_thread_state {
 	RS_THREAD_RUNNING,
-	RS_THREAD_BLOCKED,  /* until it runs again, so with its wait for a CPU after the wake-up */
-	RS_THREAD_RUNNABLE, /* it was preempted, and waits for a CPU */
+	RS_THREAD_BLOCKED,  /* until it is woken, or until it runs if wake-ups were not recorded */
+	RS_THREAD_RUNNABLE, /* it waits for a CPU */
+	RS_THREAD_UNKNOWN,  /* records were being lost, or the events were off */
 	RS_THREAD_STATES,
+};
+
+/* Why some of a thread's time has no stack. */
+enum rs_unseen_stack {
+	RS_UNSEEN_BEFORE, /* the wait began before the recording */
+	RS_UNSEEN_NEW_THREAD,
+	RS_UNSEEN_NO_SAMPLE, /* it ran after its last sample */
+	RS_UNSEEN_NO_RECORDS,
+	RS_UNSEEN_STACKS,
 };
 
 /* The levels of a tree above its functions. Only the first is always there. */
@@ -39,12 +50,6 @@ enum rs_label {
 };
 
 #define RS_NO_EVENT UINT32_MAX
-
-/* What a sample must match one of, as words in a buffer, each with its NUL. Empty for anything. */
-struct rs_filters {
-	struct rs_buffer comms, dsos, symbols;
-	struct rs_buffer pids, tids; /* of pid_t */
-};
 
 enum rs_weighing {
 	RS_BY_PERIOD,
@@ -87,7 +92,7 @@ struct rs_profile_options {
 	enum rs_profile_shape shape;
 	unsigned int keys; /* rows: 1 << each rs_key */
 	bool inlines;
-	bool timeline;
+	bool timeline;          /* trees; rows are then counted too */
 	bool lines;             /* trees: a function's source lines are told apart */
 	bool all_labels;        /* trees; this needs `spill` */
 	uint64_t interval;      /* of RS_LABEL_TIME; 0 for each sample's own time */
@@ -115,12 +120,10 @@ struct rs_profile_counts {
 	struct rs_keyed rows;     /* struct rs_row */
 	struct rs_keyed tree;     /* struct rs_node */
 	struct rs_usage usage;
-	struct rs_timeline
-		*timelines; /* one for each event, if they are wanted; each has all loss */
+	struct rs_timeline *timelines; /* one for each event, if they are wanted */
 	size_t timeline_count;
 	struct rs_sample_list samples; /* if timelines are wanted */
-	struct rs_loss_sums loss;      /* in the recording that is being read */
-	uint64_t lost_in_slice;        /* by its LOST records */
+	struct rs_losses losses;       /* of the recording that is being read */
 	uint64_t throttles;
 	uint64_t last_time;
 	struct rs_stack_counts stacks;
@@ -133,12 +136,19 @@ struct rs_profile {
 	struct rs_profile_options options;
 	struct rs_history history;
 	struct rs_profile_counts counts;
-	uint64_t lost_samples; /* in the slice */
+	uint64_t lost_samples;   /* in the slice, by the events that are counted */
+	uint64_t *lost_by_event; /* one for each of the header's */
 	uint64_t lost_task_records, privileged_execs;
 	struct rs_counter_times counters;
-	bool finished, loss_is_exact;
+	bool finished;
+	bool loss_is_lower_bound;
+	bool loss_is_estimate; /* the query takes a part of what was counted as one */
+	bool has_untimed_loss; /* which is spread over the whole of its recording */
 	bool pruned;
-	struct rs_function states[RS_THREAD_STATES], before_recording; /* frames that are no code */
+	bool lacks_wakeups; /* so blocked times include the wait for a CPU that followed */
+	struct rs_function states[RS_THREAD_STATES],
+		unseen[RS_UNSEEN_STACKS];                          /* frames that are no code */
+	const struct rs_function *unseen_stacks[RS_UNSEEN_STACKS]; /* each of one such frame */
 
 	/* Of the recording that is being read. */
 	const struct rs_header *own_header;
@@ -149,5 +159,13 @@ struct rs_profile {
 int rs_profile_create(struct rs_series *series, const struct rs_profile_options *options,
 		      struct rs_profile **profile, struct ringspool_error *error);
 void rs_profile_destroy(struct rs_profile *profile);
+
+/* Cuts the rarest stacks of its tree short, as rs_tree_prune() does. Gives 0 or -ENOMEM. */
+int rs_profile_prune(struct rs_profile *profile, size_t most_nodes);
+
+static inline bool rs_profile_loss_is_exact(const struct rs_profile *profile)
+{
+	return !profile->loss_is_lower_bound && !profile->loss_is_estimate;
+}
 
 #endif

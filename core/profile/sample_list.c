@@ -8,8 +8,8 @@ static bool is_kept(const struct rs_listed_sample *sample, unsigned int halvings
 {
 	const uint64_t key[] = { sample->time, (uint32_t)sample->tid };
 
-	return !halvings ||
-	       !(rs_hash_bytes(key, sizeof(key)) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - halvings));
+	return !halvings || rs_hash_bytes(key, sizeof(key)) * UINT64_C(0x9e3779b97f4a7c15) >>
+				    (64 - halvings) < (sample->by_period ? sample->period : 1);
 }
 
 static void thin_out(struct rs_sample_list *list, unsigned int halvings)

@@ -16,13 +16,17 @@ struct rs_listed_sample {
 	int32_t cpu;
 	int32_t tid;
 	uint32_t comm;
+	bool is_wait;   /* it lasts for its period */
+	bool by_period; /* its size is its period, and otherwise 1 */
 };
 
 /* Zeroed means empty. */
 struct rs_sample_list {
 	struct rs_listed_sample *items;
 	size_t count, capacity;
-	unsigned int halvings; /* it holds one sample in 2 to this power */
+	/* A sample's chance to be held is its size over 2 to this power, so no long wait is missed.
+	 */
+	unsigned int halvings;
 };
 
 /* Both give 0 or -ENOMEM. The second empties `from`. */

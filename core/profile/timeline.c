@@ -1,5 +1,7 @@
 #include "core/profile/timeline.h"
 
+#include "core/profile/losses.h"
+
 static size_t bucket_count(const struct rs_timeline *timeline)
 {
 	if (!timeline->last)
@@ -28,7 +30,7 @@ static void rebucket(struct rs_timeline *timeline, uint64_t origin, unsigned int
 	}
 }
 
-static void cover(struct rs_timeline *timeline, uint64_t time)
+void rs_timeline_cover(struct rs_timeline *timeline, uint64_t time)
 {
 	const uint64_t first = timeline->last ? rs_min(timeline->first, time) : time;
 	const uint64_t last = rs_max(timeline->last, time);
@@ -50,10 +52,33 @@ int rs_timeline_add(struct rs_timeline *timeline, enum rs_timeline_series series
 
 	if (!time || !count)
 		return 0;
-	cover(timeline, time);
+	rs_timeline_cover(timeline, time);
 	if (!*row && !(*row = calloc(1, sizeof(**row))))
 		return -ENOMEM;
 	(*row)->counts[series][(time >> timeline->shift) % RS_TIMELINE_BUCKETS] += count;
+	return 0;
+}
+
+int rs_timeline_spread(struct rs_timeline *timeline, enum rs_timeline_series series, int32_t cpu,
+		       struct rs_time_bounds times, uint64_t count)
+{
+	uint64_t added = 0;
+
+	if (!times.first || times.first >= times.last)
+		return rs_timeline_add(timeline, series, cpu, times.last, count);
+	rs_timeline_cover(timeline, times.first);
+	rs_timeline_cover(timeline, times.last);
+	for (uint64_t at = times.first; at < times.last;) {
+		const uint64_t bucket_last = at | ((UINT64_C(1) << timeline->shift) - 1);
+		const uint64_t next = rs_min(bucket_last, times.last - 1) + 1;
+		const uint64_t due =
+			rs_share_of(count, next - times.first, times.last - times.first);
+
+		if (rs_timeline_add(timeline, series, cpu, at, due - added))
+			return -ENOMEM;
+		added = due;
+		at = next;
+	}
 	return 0;
 }
 
@@ -64,8 +89,8 @@ int rs_timeline_merge(struct rs_timeline *into, const struct rs_timeline *from)
 	if (!from->last)
 		return 0;
 	/* From here on its buckets are at least as wide as those of `from`. */
-	cover(into, from->first);
-	cover(into, from->last);
+	rs_timeline_cover(into, from->first);
+	rs_timeline_cover(into, from->last);
 	for (int32_t cpu = -1; cpu < RS_MAX_CPUS; cpu++) {
 		const struct rs_timeline_row *row = from->rows[cpu + 1];
 
@@ -81,7 +106,9 @@ int rs_timeline_merge(struct rs_timeline *into, const struct rs_timeline *from)
 
 size_t rs_timeline_straighten(struct rs_timeline *timeline)
 {
-	rebucket(timeline, timeline->first >> timeline->shift, 0);
+	if (!timeline->is_straight)
+		rebucket(timeline, timeline->first >> timeline->shift, 0);
+	timeline->is_straight = true;
 	return bucket_count(timeline);
 }
 

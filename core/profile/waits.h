@@ -1,25 +1,32 @@
 /*
  * Time off the CPU. A sample of the context-switch event has the stack at which a thread left its
- * CPU, and the thread's next SWITCH record says when it came back. Records must come in time order.
- * Those that return int give 0 or a negative errno.
+ * CPU, a wake-up says when it could run again, and its next SWITCH record says when it did. Records
+ * must come in time order. Those that return int give 0 or a negative errno.
  */
 #ifndef RS_PROFILE_WAITS_H
 #define RS_PROFILE_WAITS_H
 
 #include "core/profile/aggregator.h"
 
+/* NULL when out of memory. It counts through the aggregator, which it borrows. */
+struct rs_waits *rs_waits_create(struct rs_aggregator *aggregator);
+void rs_waits_destroy(struct rs_waits *waits);
+
+/* Before each recording, and again after it, since a stream says at its end how long it was. */
+void rs_waits_take_header(struct rs_waits *waits, const struct rs_header *header);
+
 /* Copies `counted` and its stack, to be counted when the wait has ended. */
-int rs_waits_begin(struct rs_aggregator *aggregator, const struct rs_counted *counted);
+int rs_waits_begin(struct rs_waits *waits, const struct rs_counted *counted);
 /*
- * The time on the CPU that a sample stands for: that since its thread's last one, without the
- * waits. A timer skips samples when a hypervisor holds the CPU, so `nominal` is used only where
- * that is not known.
+ * Takes a sample of any other event. For one that is counted, `*time` is the usual time between two
+ * samples, and becomes its thread's time on the CPU since the last: a timer skips samples when a
+ * hypervisor holds the CPU. For the rest it is NULL.
  */
-uint64_t rs_waits_time_on_cpu(struct rs_aggregator *aggregator, const struct rs_sample_id *where,
-			      uint64_t nominal);
+int rs_waits_note_sample(struct rs_waits *waits, const struct rs_record *record,
+			 const struct rs_sample *sample, uint64_t *time);
 /* Takes any record that is no sample. */
-int rs_waits_note(struct rs_aggregator *aggregator, const struct rs_record *record);
-/* Counts the waits that outlast the recording, up to its end. */
-int rs_waits_end(struct rs_aggregator *aggregator);
+int rs_waits_note(struct rs_waits *waits, const struct rs_record *record);
+/* Counts the waits that outlast the recording, up to its end, and forgets all threads. */
+int rs_waits_end(struct rs_waits *waits);
 
 #endif

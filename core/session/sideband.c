@@ -1,6 +1,7 @@
 #include "core/session/sideband.h"
 
 #include "core/base/units.h"
+#include "core/events/clock.h"
 #include "core/session/privileged.h"
 #include "core/source/kernel.h"
 #include "core/synth/synth.h"
@@ -78,13 +79,67 @@ static pid_t owner_of_vdso(const struct rs_capture *capture, bool rotates)
 	return capture->workload->pid;
 }
 
-static int synthesize(struct rs_capture *capture, bool rotates, struct rs_buffer *out)
+static struct rs_synth synth_into(const struct rs_capture *capture, struct rs_buffer *out)
 {
-	struct rs_synth synth = { .attr = &capture->dummy->attr,
+	return (struct rs_synth){ .attr = &capture->dummy->attr,
 				  .id = capture->dummy->ids[0],
 				  .left_out = capture->config->synth_left_out,
 				  .notices = &capture->config->notices,
 				  .out = out };
+}
+
+/* With -t, the records also name the other threads of the processes. */
+static int list_recorded_threads(const struct rs_target *target, const struct rs_buffer *records,
+				 struct rs_map *threads)
+{
+	struct rs_map named = { 0 };
+	int result = rs_synth_list_threads(records, target->tid_count ? &named : threads);
+
+	for (size_t i = 0; !result && i < target->tid_count; i++) {
+		const struct rs_map_entry *found = rs_map_find(&named, (uint32_t)target->tids[i]);
+		struct rs_map_entry *entry = found ? rs_map_insert(threads, found->key) : NULL;
+
+		if (entry)
+			entry->number = found->number;
+		else if (found)
+			result = -ENOMEM;
+	}
+	rs_map_deinit(&named);
+	return result;
+}
+
+/*
+ * Adds to the records that open a segment. A thread counts as asleep until its next record, so this
+ * is only for those whose every switch is recorded.
+ */
+static int add_sleepers(struct rs_sideband *sideband, struct rs_buffer *records, bool at_start)
+{
+	const struct rs_capture *capture = sideband->capture;
+	const struct rs_record_config *config = capture->config;
+	const struct rs_synth synth = synth_into(capture, records);
+	const bool has_new_threads = !config->target.tid_count &&
+				     (capture->scope.cpu_wide || capture->dummy->attr.inherit);
+	struct rs_map listed = { 0 },
+		      *threads = has_new_threads ? &listed : &sideband->first_threads;
+	int result = 0;
+
+	if (!config->sampling.off_cpu || config->target.has_cpus || config->target.cgroups ||
+	    capture->has_overwrite)
+		return 0;
+	if (at_start || has_new_threads)
+		result = list_recorded_threads(&config->target, records, threads);
+	/* A command that we start is not recorded until it wakes to run. */
+	if (!result && !(at_start && !capture->scope.cpu_wide && !capture->scope.attached &&
+			 !config->start_disabled))
+		result =
+			rs_synth_sleepers(&synth, threads, rs_clock_now(capture->pool.setup.clock));
+	rs_map_deinit(&listed);
+	return result;
+}
+
+static int synthesize(struct rs_capture *capture, bool rotates, struct rs_buffer *out)
+{
+	struct rs_synth synth = synth_into(capture, out);
 	int result = samples_kernel(capture) ? rs_synth_kernel(&synth) : 0;
 
 	if (result || (result = rs_synth_vdso(&synth, owner_of_vdso(capture, rotates))) ||
@@ -178,6 +233,8 @@ int rs_sideband_start(struct rs_sideband *sideband, struct ringspool_error *erro
 	if (capture->pool.setup.staging.unwinder)
 		rs_live_unwinder_add(capture->pool.setup.staging.unwinder, records.data,
 				     records.size);
+	if (add_sleepers(sideband, &records, true))
+		return rs_out_of_memory(error);
 	if (!capture->only_overwrite &&
 	    (result = append(sideband, RS_RECORDS_OPENING, records.data, records.size)))
 		rs_output_explain(output, result, true, error);
@@ -191,6 +248,7 @@ void rs_sideband_deinit(struct rs_sideband *sideband)
 	if (sideband->tasks)
 		rs_tasks_destroy(sideband->tasks);
 	rs_buffer_deinit(&sideband->state_dump);
+	rs_map_deinit(&sideband->first_threads);
 }
 
 int rs_sideband_advance(struct rs_sideband *sideband)
@@ -234,7 +292,8 @@ static int write_state_dump(struct rs_sideband *sideband, const struct rs_map *p
 	struct rs_buffer *records = &sideband->state_dump;
 
 	rs_buffer_deinit(records);
-	const int result = rs_tasks_dump_state(sideband->tasks, pids, records);
+	const int result = rs_tasks_dump_state(sideband->tasks, pids, records)
+				   ?: add_sleepers(sideband, records, false);
 
 	cut_state_dump(sideband, records);
 	return result ?: append(sideband, RS_RECORDS_OPENING, records->data, records->size);

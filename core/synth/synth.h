@@ -4,6 +4,7 @@
 
 #include "core/base/buffer.h"
 #include "core/base/error.h"
+#include "core/base/map.h"
 #include "core/binfile/opener.h"
 #include "core/format/records.h"
 
@@ -41,5 +42,10 @@ int rs_synth_cgroups(const struct rs_synth *synth); /* nothing unless the attr a
 int rs_synth_vdso(const struct rs_synth *synth, pid_t pid);
 int rs_synth_process(struct rs_synth *synth, pid_t pid);
 int rs_synth_all_processes(struct rs_synth *synth);
+
+/* Adds the threads that the records name: each one's process, by its tid. */
+int rs_synth_list_threads(const struct rs_buffer *records, struct rs_map *threads);
+/* A switch out at `time` for each of such a list that is asleep now. */
+int rs_synth_sleepers(const struct rs_synth *synth, const struct rs_map *threads, uint64_t time);
 
 #endif

@@ -1,8 +1,7 @@
 /*
- * Appended to the page that page_test.c writes. Uses it as a person would, through events, and
- * leaves what it saw in the document as JSON.
+ * Appended to the page that page_test.c writes. Uses it as a person would, through events.
  */
-addEventListener("load", () => {
+function check() {
   const get = (id) => document.getElementById(id);
   const text = (id) => get(id).textContent;
   const seen = {};
@@ -87,9 +86,5 @@ addEventListener("load", () => {
   seen.theme_changed = background() !== first;
   seen.injected = document.images.length + Number("injected" in window);
   seen.requests = performance.getEntriesByType("resource").length;
-
-  const result = document.createElement("script");
-  result.type = "application/json";
-  result.textContent = `\nSEEN ${JSON.stringify(seen)}\n`;
-  document.body.append(result);
-});
+  return seen;
+}

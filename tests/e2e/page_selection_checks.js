@@ -1,9 +1,9 @@
 /* Appended to the page of a real recording. Selects parts of it, and notes the figures. */
-addEventListener("load", () => {
+function check() {
   const get = (id) => document.getElementById(id);
   const total = () => Number(get("totals").textContent.replace(/\D/g, ""));
-  const press = (...keys) => {
-    for (const key of keys) get("timeline").dispatchEvent(new KeyboardEvent("keydown", { key }));
+  const press = (id, ...keys) => {
+    for (const key of keys) get(id).dispatchEvent(new KeyboardEvent("keydown", { key }));
   };
   const drag = (from, to) => {
     const box = get("timeline").getBoundingClientRect();
@@ -14,10 +14,10 @@ addEventListener("load", () => {
   const top = get("hottest").rows[0].cells;
   const seen = { all: total(), top: top[2].textContent, top_samples: top[1].textContent };
 
-  press("ArrowDown", "Enter", "Enter");
+  press("timeline", "ArrowDown", "Enter", "Enter");
   seen.cpu = total();
   seen.address = location.hash;
-  press("Escape");
+  press("timeline", "Escape");
   seen.cleared = total();
 
   drag(0.2, 0.6);
@@ -32,12 +32,13 @@ addEventListener("load", () => {
   seen.tid = get("threads").value;
   get("threads").dispatchEvent(new Event("change"));
   seen.thread = total();
+  get("clear").click();
 
   get("hottest").rows[0].cells[4].firstChild.click();
-  seen.callers = get("frame").textContent;
-
-  const result = document.createElement("script");
-  result.type = "application/json";
-  result.textContent = `\nSEEN ${JSON.stringify(seen)}\n`;
-  document.body.append(result);
-});
+  seen.callers_title = get("graph-title").textContent;
+  press("flame", "ArrowDown", "ArrowDown");
+  seen.caller = get("frame").textContent;
+  press("flame", "c", "ArrowDown", "ArrowDown");
+  seen.caller_s_caller = get("frame").textContent;
+  return seen;
+}

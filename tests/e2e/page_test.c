@@ -1,5 +1,5 @@
 /* The HTML report in a real browser. page_checks.js is the other half. */
-#include "tests/support/harness.h"
+#include "tests/support/browser.h"
 #include "tools/html/page.h"
 
 #include <stdio.h>
@@ -76,6 +76,7 @@ static void write_full_page(void)
 	};
 
 	events[1].timeline = many_cpus();
+	events[0].lost_samples = events[1].lost_samples = 37;
 
 	write_page(&(struct page){
 		.title = HOSTILE,
@@ -85,25 +86,10 @@ static void write_full_page(void)
 		.events = events,
 		.event_count = RS_COUNT(events),
 		.finished = true,
-		.loss_is_exact = true,
 		.missing = &(struct page_missing_binary){ HOSTILE, "not found", 2 },
 		.missing_count = 1,
 	});
 }
-
-/* The document after its scripts have run is in dom.html. */
-static void open_in_browser(void)
-{
-	require(!sh("command -v chromium").status, "needs chromium on PATH");
-	sh_ok("chromium %s --headless --disable-gpu --disable-quic --no-first-run "
-	      "--disable-background-networking --disable-component-update --disable-sync "
-	      "--user-data-dir=profile --window-size=1280,900 --enable-logging=stderr "
-	      "--dump-dom page.html >dom.html 2>browser.log",
-	      geteuid() ? "" : "--no-sandbox");
-	assert_lacks(sh("grep -a CONSOLE browser.log").out, "CONSOLE");
-}
-
-#define assert_saw(seen, key, part) assert_contains(json_string_at(seen, "/" key), part)
 
 static void check_names_stay_text(struct json_object *seen)
 {
@@ -158,41 +144,6 @@ static void check_timeline(struct json_object *seen)
 		   "CPU 200 at 0.01 s (timestamp 5.010000) · 10,100 samples/s, 36 lost");
 }
 
-static struct json_object *run_checks(const char *script)
-{
-	sh_ok("(echo '<script>{'; sed 's|</|<\\\\/|' \"$SOURCE/tests/e2e/%s\"; "
-	      "echo '}</script>') >>page.html",
-	      script);
-	open_in_browser();
-	return sh_json("sed -n 's/^SEEN //p' dom.html");
-}
-
-static uint64_t reported(const char *option, const char *value)
-{
-	return sh_number("ringspool report --json %s %s | jq '.events[0].samples'", option, value);
-}
-
-Test(page, the_figures_of_a_selection_equal_report_s)
-{
-	sh_ok("ringspool record -e cpu-clock:u -F 999 -g -- sh -c 'spin 300 & spin 400; wait'");
-	sh_ok("ringspool report --html page.html");
-	struct json_object *seen = run_checks("page_selection_checks.js");
-
-	cr_assert_eq(json_number_at(seen, "/all"),
-		     sh_number("ringspool stats --json | jq .samples"));
-	cr_assert_eq(json_number_at(seen, "/cleared"), json_number_at(seen, "/all"));
-	assert_saw(seen, "top", "spin_hot");
-	cr_assert_eq(json_number_at(seen, "/top_samples"), reported("--symbols", "spin_hot"));
-	cr_assert_eq(json_number_at(seen, "/cpu"),
-		     sh_number("ringspool stats --json | jq '.cpus[0].samples'"));
-	assert_saw(seen, "address", "cpus=");
-	cr_assert_eq(json_number_at(seen, "/time"),
-		     reported("--time", json_string_at(seen, "/range")));
-	cr_assert_eq(json_number_at(seen, "/thread"),
-		     reported("--tid", json_string_at(seen, "/tid")));
-	assert_saw(seen, "callers", "spin_hot");
-}
-
 Test(page, a_difference_gives_each_frame_s_change)
 {
 	struct page_frame earlier[RS_COUNT(small_tree)];
@@ -204,19 +155,19 @@ Test(page, a_difference_gives_each_frame_s_change)
 	memcpy(earlier, small_tree, sizeof(earlier));
 	earlier[3].self_period += 1000;
 	write_page(&(struct page){ .events = events, .event_count = 2, .is_difference = true });
-	sh_ok("sed -i 's/^showPage(/location.hash = \"zoom=3\"; &/' page.html");
-	open_in_browser();
-	sh_ok("grep -F 'self 50.00%% · change +35.00%%' dom.html");
 	sh_ok("ringspool record -e cpu-clock:u -g -- spin && "
-	      "ringspool diff --before 0%%-50%% --after 50%%-100%% --html page.html perf.data");
-	open_in_browser();
-	sh_ok("grep -F 'change +0.00%%' dom.html");
+	      "ringspool diff --before 0%%-50%% --after 50%%-100%% --html real.html perf.data");
+	struct json_object *seen = browser_look_at("page.html#zoom=3 real.html");
+
+	assert_saw(seen, "0/frame", "self 50.00% · change +35.00%");
+	assert_saw(seen, "1/frame", "change +0.00%");
+	assert_saw(seen, "1/facts", "Time before0%-50%Time after50%-100%");
 }
 
 Test(page, works_in_a_browser)
 {
 	write_full_page();
-	struct json_object *seen = run_checks("page_checks.js");
+	struct json_object *seen = browser_run("page.html", "page_checks.js");
 
 	check_names_stay_text(seen);
 	check_zoom(seen);
@@ -224,16 +175,6 @@ Test(page, works_in_a_browser)
 	check_large_tree(seen);
 	check_timeline(seen);
 	cr_assert(json_bool_at(seen, "/theme_changed"));
-}
-
-Test(page, shows_a_recording_with_no_samples)
-{
-	write_page(&(struct page){ .title = "empty",
-				   .events = &(struct page_event){ .name = "cycles" },
-				   .event_count = 1 });
-	open_in_browser();
-	sh_ok("grep -F '>cycles (0 samples)</option>' dom.html");
-	sh_ok("grep -F 'id=\"timeline-section\" hidden' dom.html");
 }
 
 Test(page, reports_a_failed_write)

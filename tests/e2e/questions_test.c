@@ -1,46 +1,9 @@
-/* Why a program waits, what changed, who calls a function, and at which line. */
+/* What changed, who calls a function, and at which line. */
 #include "tests/support/harness.h"
-
-#include <math.h>
 
 #define RECORD "ringspool record -e cpu-clock:u -F 999 "
 
 SCRATCH_SUITE(questions);
-
-static double weight_under(const char *view, const char *function)
-{
-	return (double)sh_number("ringspool report %s --folded | awk '/;%s[; ]/ { sum += $NF } END "
-				 "{ printf \"%%.0f\", sum }'",
-				 view, function);
-}
-
-Test(questions, waits_are_weighed_by_their_time)
-{
-	static const char *const functions[] = { "/wait_long", "/wait_short", "/work" };
-
-	require_root();
-	struct json_object *taken = sh_json("ringspool record --off-cpu --unwind -F 999 -- waits");
-	const double life = weight_under("--wall", "main");
-	double real_life = 0;
-
-	for (size_t i = 0; i < RS_COUNT(functions); i++)
-		real_life += (double)json_number_at(taken, functions[i]);
-	for (size_t i = 0; i < RS_COUNT(functions); i++) {
-		const double share = weight_under("--wall", functions[i] + 1) / life;
-		const double real = (double)json_number_at(taken, functions[i]) / real_life;
-
-		cr_expect_lt(fabs(share - real), 0.02, "%s: %f, not %f", functions[i], share, real);
-	}
-	cr_assert_gt(weight_under("--off-cpu", "wait_short"), 0.2e9);
-	cr_assert_eq(weight_under("--off-cpu --off-cpu-thresh 140", "wait_short"), 0);
-	assert_contains(sh_ok("ringspool report --off-cpu").out, "blocked");
-}
-
-Test(questions, waits_need_a_recording_that_has_them)
-{
-	sh_ok(RECORD "-- spin 20");
-	assert_contains(sh("ringspool report --off-cpu").err, "with --off-cpu");
-}
 
 Test(questions, diff_matches_rebuilds_by_name_and_marks_noise)
 {

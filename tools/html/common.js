@@ -14,6 +14,11 @@ function formatShare(part, whole) {
   return percent > 0 && percent < 0.01 ? "<0.01%" : `${percent.toFixed(2)}%`;
 }
 
+function formatDuration(nanoseconds) {
+  const [unit, size] = [["s", 1e9], ["ms", 1e6]].find(([, least]) => nanoseconds >= least) ?? ["µs", 1e3];
+  return `${(nanoseconds / size).toFixed(2)} ${unit}`;
+}
+
 const formatChange = (change) => `${change < 0 ? "-" : "+"}${Math.abs(100 * change).toFixed(2)}%`;
 
 /* Children are elements or text. */

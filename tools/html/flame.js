@@ -20,9 +20,14 @@ function nameHash(name) {
  * frames under a pixel wide are not descended into, so a drawing costs the same for any tree.
  */
 class FlameGraph {
-  /* `onMove` is called when the user has changed the zoom or the search. */
-  constructor(onMove) {
+  /*
+   * `onMove` is called when the user has changed the zoom or the search, and `onCallers` is given
+   * the name and binary of a function whose callers are wanted.
+   */
+  constructor({ onMove, onCallers, weighsTime }) {
     this.onMove = onMove;
+    this.onCallers = onCallers;
+    this.weighsTime = weighsTime;
     this.canvas = byId("flame");
     this.view = byId("flame-view");
     this.listenToPointer();
@@ -32,6 +37,7 @@ class FlameGraph {
       this.onMove({ replace: true });
     };
     byId("reset").onclick = () => this.zoomTo(0);
+    byId("callers").onclick = () => this.showCallersOfSelected();
     this.view.onscroll = () => this.draw();
     this.canvas.onfocus = this.canvas.onblur = () => this.draw();
   }
@@ -53,6 +59,7 @@ class FlameGraph {
       Enter: () => this.zoomTo(this.selected),
       Escape: () => this.zoomTo(0),
       n: () => this.nextMatch(),
+      c: () => this.showCallersOfSelected(),
     });
     onKeys(byId("search"), { Enter: () => this.nextMatch() });
     document.addEventListener("keydown", (event) => {
@@ -63,11 +70,11 @@ class FlameGraph {
   }
 
   /* With `other`, frames are coloured by their change. `sign` is 1 if that is the earlier tree. */
-  show(tree, { inverted, zoomed, other, sign }) {
+  show(tree, { inverted, callersOf, zoomed, other, sign }) {
     this.upright = tree;
-    this.tree = inverted ? tree.inverted() : tree;
+    this.tree = inverted ? tree.inverted(callersOf) : tree;
     this.sign = sign;
-    if (other) this.tree.compareWith(inverted ? other.inverted() : other);
+    if (other) this.tree.compareWith(inverted ? other.inverted(callersOf) : other);
     this.found = null;
     this.zoom(Number.isInteger(zoomed) && zoomed > 0 && zoomed < this.tree.size ? zoomed : 0);
     this.search();
@@ -94,6 +101,7 @@ class FlameGraph {
 
     if (!inView) return this.zoomTo(node);
     this.selected = node;
+    byId("callers").disabled = tree.kind[node] === KIND.task;
     this.describe(node);
     this.draw();
     view.scrollTop = clamp(view.scrollTop, top + 4 * FRAME_HEIGHT - view.clientHeight, top);
@@ -166,7 +174,8 @@ class FlameGraph {
     const parts = [
       tree.binaryOf(node),
       `${share(tree.weight[node])} (${counted(tree.samples[node], "sample")})`,
-      `self ${share(tree.selfWeight[node])}`,
+      this.weighsTime && formatDuration(tree.weight[node]),
+      tree === this.upright && `self ${share(tree.selfWeight[node])}`,
       tree.otherShare && `change ${formatChange(this.changeOf(node))}`,
     ];
 
@@ -179,29 +188,30 @@ class FlameGraph {
   listHottest() {
     const tree = this.upright;
     const top = tree === this.tree ? this.zoomed : 0;
-    const rows = tree.hottest(top, HOTTEST_ROWS).map(({ node, weight, samples }) => {
-      const button = element("button", tree.nameOf(node));
+    const rows = tree.hottest(top, HOTTEST_ROWS).map(({ name, binary, weight, samples }) => {
+      const button = element("button", tree.names[name]);
       button.onclick = () => {
-        byId("search").value = tree.nameOf(node);
+        byId("search").value = tree.names[name];
         byId("search").focus();
         this.search();
+        this.onMove({ replace: false });
       };
       const callers = element("button", "callers");
-      callers.onclick = () => this.showCallers(node);
+      callers.onclick = () => this.showCallers(name, binary);
       const share = formatShare(weight, tree.weight[0]);
-      return tableRow(share, samples, button, tree.binaryOf(node), callers);
+      return tableRow(share, samples, button, tree.names[binary], callers);
     });
 
     byId("hottest").replaceChildren(...rows);
   }
 
-  /* The inverted view, zoomed to a function of the upright tree. */
-  showCallers(node) {
-    const { name, binary } = this.upright;
+  showCallersOfSelected() {
+    const { tree, selected } = this;
+    if (tree.kind[selected] !== KIND.task) this.showCallers(tree.name[selected], tree.binary[selected]);
+  }
 
-    if (!byId("inverted").checked) byId("inverted").click();
-    const isIt = (top) => this.tree.name[top] === name[node] && this.tree.binary[top] === binary[node];
-    this.zoomTo(this.tree.childrenOf(0).find(isIt) ?? 0);
+  showCallers(name, binary) {
+    this.onCallers([name, binary]);
     this.canvas.focus();
   }
 

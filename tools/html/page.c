@@ -57,10 +57,29 @@ static struct json_object *append_object(struct json_object *array)
 	return object;
 }
 
-static void add_timeline(struct json_object *object, const struct page_timeline *timeline);
+static void add_timeline(struct json_object *object, const struct page_timeline *timeline)
+{
+	struct json_object *cpus = json_add_array(object, "cpus");
+
+	json_add_count(object, "start", timeline->start);
+	json_add_count(object, "bucketTime", timeline->bucket_time);
+	json_add_count(object, "bucketCount", timeline->bucket_count);
+	for (size_t i = 0; i < timeline->cpu_count; i++) {
+		const struct page_cpu *cpu = &timeline->cpus[i];
+		struct json_object *row = append_object(cpus);
+		struct json_object *samples = json_add_array(row, "samples");
+		struct json_object *lost = json_add_array(row, "lost");
+
+		json_object_object_add(row, "cpu", json_object_new_int(cpu->cpu));
+		for (size_t bucket = 0; bucket < timeline->bucket_count; bucket++) {
+			append_count(samples, cpu->samples[bucket]);
+			append_count(lost, cpu->lost[bucket]);
+		}
+	}
+}
 
 /* One array for each field. A thread is listed once for each name that it had. */
-static int add_samples(struct json_object *object, const struct page_event *event,
+static int add_samples(struct json_object *object, const struct page_event *event, bool weighs_time,
 		       struct names *names)
 {
 	struct json_object *frame = json_add_array(object, "frame");
@@ -68,6 +87,7 @@ static int add_samples(struct json_object *object, const struct page_event *even
 	struct json_object *cpu = json_add_array(object, "cpu");
 	struct json_object *thread = json_add_array(object, "thread");
 	struct json_object *period = json_add_array(object, "period");
+	struct json_object *wait_start = json_add_array(object, "waitStart");
 	struct json_object *threads = json_add_array(object, "threads");
 	struct rs_map places = { 0 };
 	size_t i;
@@ -93,13 +113,29 @@ static int add_samples(struct json_object *object, const struct page_event *even
 		json_object_array_add(cpu, json_object_new_int(sample->cpu));
 		append_count(thread, place->number - 1);
 		append_count(period, sample->period);
+		if (weighs_time)
+			json_object_array_add(wait_start,
+					      json_object_new_int64(sample->wait_start));
 	}
 	rs_map_deinit(&places);
 	return i == event->sample_count ? 0 : -ENOMEM;
 }
 
+static void add_hottest(struct json_object *list, const struct page_event *event,
+			struct names *names)
+{
+	for (size_t i = 0; i < event->hottest_count; i++) {
+		struct json_object *row = append_object(list);
+
+		json_add_count(row, "name", name_index(names, event->hottest[i].name));
+		json_add_count(row, "binary", name_index(names, event->hottest[i].binary));
+		json_add_count(row, "samples", event->hottest[i].samples);
+		json_add_count(row, "weight", event->hottest[i].period);
+	}
+}
+
 /* One array for each field. The page's root is node 0, so frame N is its node N + 1. */
-static int add_event(struct json_object *object, const struct page_event *event,
+static int add_event(struct json_object *object, const struct page_event *event, bool weighs_time,
 		     struct names *names)
 {
 	struct json_object *parent = json_add_array(object, "parent");
@@ -110,6 +146,8 @@ static int add_event(struct json_object *object, const struct page_event *event,
 	struct json_object *period = json_add_array(object, "period");
 
 	json_add_text(object, "event", event->name);
+	json_add_count(object, "lost", event->lost_samples);
+	add_hottest(json_add_array(object, "hottest"), event, names);
 	add_timeline(json_add_object(object, "timeline"), &event->timeline);
 	for (size_t i = 0; i < event->frame_count; i++) {
 		const struct page_frame *frame = &event->frames[i];
@@ -124,7 +162,7 @@ static int add_event(struct json_object *object, const struct page_event *event,
 		append_count(samples, frame->self_samples);
 		append_count(period, frame->self_period);
 	}
-	return add_samples(json_add_object(object, "listed"), event, names);
+	return add_samples(json_add_object(object, "listed"), event, weighs_time, names);
 }
 
 static int add_events(struct json_object *data, const struct page *page)
@@ -134,30 +172,10 @@ static int add_events(struct json_object *data, const struct page *page)
 	int result = 0;
 
 	for (size_t i = 0; !result && i < page->event_count; i++)
-		result = add_event(append_object(events), &page->events[i], &names);
+		result = add_event(append_object(events), &page->events[i], page->weighs_time,
+				   &names);
 	rs_map_deinit(&names.index_by_hash);
 	return result;
-}
-
-static void add_timeline(struct json_object *object, const struct page_timeline *timeline)
-{
-	struct json_object *cpus = json_add_array(object, "cpus");
-
-	json_add_count(object, "start", timeline->start);
-	json_add_count(object, "bucketTime", timeline->bucket_time);
-	json_add_count(object, "bucketCount", timeline->bucket_count);
-	for (size_t i = 0; i < timeline->cpu_count; i++) {
-		const struct page_cpu *cpu = &timeline->cpus[i];
-		struct json_object *row = append_object(cpus);
-		struct json_object *samples = json_add_array(row, "samples");
-		struct json_object *lost = json_add_array(row, "lost");
-
-		json_object_object_add(row, "cpu", json_object_new_int(cpu->cpu));
-		for (size_t bucket = 0; bucket < timeline->bucket_count; bucket++) {
-			append_count(samples, cpu->samples[bucket]);
-			append_count(lost, cpu->lost[bucket]);
-		}
-	}
 }
 
 static void add_summary(struct json_object *data, const struct page *page)
@@ -167,7 +185,10 @@ static void add_summary(struct json_object *data, const struct page *page)
 
 	json_add_text(data, "title", page->title);
 	json_add_count(data, "lost", page->lost_samples);
-	json_add_bool(data, "lossIsExact", page->loss_is_exact);
+	json_add_bool(data, "lossIsLowerBound", page->loss_is_lower_bound);
+	json_add_bool(data, "lossIsEstimate", page->loss_is_estimate);
+	json_add_bool(data, "filtersSamples", page->filters_samples);
+	json_add_bool(data, "weighsTime", page->weighs_time);
 	json_add_bool(data, "finished", page->finished);
 	json_add_bool(data, "isDifference", page->is_difference);
 	for (size_t i = 0; i < page->fact_count; i++) {

@@ -14,11 +14,15 @@
 /* As many timeline buckets as a wide window can show. */
 #define PAGE_BUCKETS 400
 
+/* The rows of the table of hottest functions. */
+#define PAGE_HOTTEST 12
+
 enum page_frame_kind {
 	PAGE_FRAME_USER,
 	PAGE_FRAME_KERNEL,
 	PAGE_FRAME_TASK,    /* a command name, at the root of its stacks */
 	PAGE_FRAME_INLINED, /* user code that was inlined into its parent */
+	PAGE_FRAME_STATE,   /* why a thread was off its CPU, at the end of a wait's stack */
 };
 
 /* One node of a call tree. Siblings come in any order; the page adds the root. */
@@ -49,21 +53,32 @@ struct page_timeline {
 
 /* One sample, for selections. */
 struct page_sample {
-	uint32_t frame;  /* where its stack ends */
-	uint32_t bucket; /* of the timeline */
+	uint32_t frame;     /* where its stack ends */
+	uint32_t bucket;    /* of the timeline */
+	int64_t wait_start; /* in nanoseconds after the timeline's start; -1 if it is no wait */
 	int32_t cpu, tid;
 	uint64_t period;
 	const char *comm;
+};
+
+struct page_function {
+	const char *name, *binary;
+	uint64_t samples, period;
 };
 
 struct page_event {
 	const char *name;
 	const struct page_frame *frames;
 	size_t frame_count;
+	uint64_t lost_samples; /* which the timeline may place only in part */
+	/* Only if stacks were cut short, so that the frames do not tell. The hottest comes first.
+	 */
+	struct page_function hottest[PAGE_HOTTEST];
+	size_t hottest_count;
 	struct page_timeline timeline;
 	const struct page_sample *samples;
 	size_t sample_count;
-	unsigned int halvings; /* `samples` has one sample in 2 to this power */
+	unsigned int halvings; /* as in struct rs_sample_list */
 };
 
 /* A line of the header, such as "Host" or "Command". */
@@ -81,8 +96,10 @@ struct page_missing_binary {
 
 struct page {
 	const char *title;     /* the recording's name */
-	uint64_t lost_samples; /* the total, which the timeline may place only in part */
-	bool loss_is_exact, finished;
+	uint64_t lost_samples; /* of all events, also of those that have no frames */
+	bool finished, loss_is_lower_bound, loss_is_estimate;
+	bool filters_samples; /* by task or by code, which lost samples do not have */
+	bool weighs_time;     /* periods are nanoseconds of waiting and running */
 	bool is_difference; /* it has two events: the profile after a change, and the one before */
 	const struct page_fact *facts;
 	size_t fact_count;

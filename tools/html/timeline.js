@@ -4,18 +4,6 @@ const CPUS_TOP = TOTAL_HEIGHT + 10;
 const AXIS_HEIGHT = 22;
 const LABEL_HEIGHT = 14;
 
-/* The kernel reports a loss when it is over, so it is spread back over the gap that it left. */
-function spreadLoss({ cpu, samples, lost }) {
-  const spread = lost.map(() => 0);
-  const first = samples.findIndex(Boolean);
-  lost.forEach((count, end) => {
-    let start = end;
-    while (count && first >= 0 && start > first && !samples[start - 1] && !lost[start - 1]) start--;
-    for (let bucket = start; bucket <= end; bucket++) spread[bucket] += count / (end - start + 1);
-  });
-  return { cpu, samples, lost: spread };
-}
-
 function timelineRow(label, samples, lost) {
   const peak = largest(samples.map((count, bucket) => count + lost[bucket]));
   return { label, samples, lost, peak, total: { samples: sum(samples), lost: sum(lost) } };
@@ -34,9 +22,11 @@ class Timeline {
     this.listen();
   }
 
-  show({ start, bucketTime, bucketCount, cpus: reported }, selection) {
+  show({ start, bucketTime, bucketCount, cpus }, selection) {
     this.selection = selection;
-    const cpus = reported.map(spreadLoss);
+    const keepsCursor = cpus === this.source;
+    this.source = cpus;
+    if (keepsCursor) return this.draw();
     this.shown = Boolean(bucketCount && bucketTime && cpus.length);
     byId("timeline-section").hidden = !this.shown;
     if (!this.shown) return;
@@ -55,6 +45,7 @@ class Timeline {
     byId("peak").textContent =
       `samples, up to ${formatShort(this.peak / this.bucketSeconds)}/s on one CPU`;
     byId("lossy").disabled = !this.all.total.lost;
+    if (byId("lossy").disabled) byId("lossy").checked = false;
     this.chooseRows();
   }
 
@@ -88,6 +79,7 @@ class Timeline {
       if (event.isTrusted) this.canvas.setPointerCapture(event.pointerId);
       this.beginSelection();
     };
+    this.canvas.onpointercancel = () => (this.anchor = null);
     this.canvas.onpointerup = (event) => {
       follow(event);
       if (this.anchor) this.endSelection();

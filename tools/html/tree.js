@@ -1,5 +1,5 @@
 /* enum page_frame_kind */
-const KIND = { user: 0, kernel: 1, task: 2, inlined: 3 };
+const KIND = { user: 0, kernel: 1, task: 2, inlined: 3, state: 4 };
 
 /*
  * One event's call tree, as arrays indexed by node. Node 0 is the root and a parent comes before
@@ -18,19 +18,33 @@ class CallTree {
     /* Some events have no period at all. */
     this.selfWeight = event.period.some(Boolean) ? withRoot(0, event.period) : this.selfSamples;
     this.size = this.parent.length;
+    this.hottestOfAll = event.hottest ?? [];
     this.samples = this.addUp(this.selfSamples);
     this.weight = this.addUp(this.selfWeight);
     this.layOut();
   }
 
-  /* The tree upside down: the functions that samples fell in, and under each one its callers. */
-  inverted() {
+  /*
+   * The tree upside down: the functions that samples fell in, and under each one its callers. Given
+   * a function, as the numbers of its name and binary, it has only that, with the samples of its
+   * callees too. Under recursion the outermost call counts.
+   */
+  inverted([name, binary] = []) {
     const event = { parent: [], kind: [], name: [], binary: [], samples: [], period: [] };
     const nodes = new Map();
-    for (let leaf = 1; leaf < this.size; leaf++) {
+    const owners = new Uint32Array(this.size);
+    const own = new Map();
+    for (let node = 1; node < this.size; node++) {
+      const above = owners[this.parent[node]];
+      const isIt = this.name[node] === name && this.binary[node] === binary;
+      if (name === undefined) owners[node] = this.kind[node] === KIND.inlined ? above : node;
+      else owners[node] = above || (isIt ? node : 0);
+      if (!owners[node] || !this.selfSamples[node]) continue;
+      const [samples, weight] = own.get(owners[node]) ?? [0, 0];
+      own.set(owners[node], [samples + this.selfSamples[node], weight + this.selfWeight[node]]);
+    }
+    for (const [owner, [samples, weight]] of own) {
       let at = 0;
-      let owner = this.selfSamples[leaf] ? leaf : 0;
-      while (this.kind[owner] === KIND.inlined) owner = this.parent[owner];
       for (let node = owner; node; node = this.parent[node]) {
         const key = `${at} ${this.kind[node]} ${this.name[node]} ${this.binary[node]}`;
         if (!nodes.has(key)) {
@@ -41,9 +55,8 @@ class CallTree {
         }
         at = nodes.get(key);
       }
-      if (!at) continue;
-      event.samples[at - 1] += this.selfSamples[leaf];
-      event.period[at - 1] += this.selfWeight[leaf];
+      event.samples[at - 1] += samples;
+      event.period[at - 1] += weight;
     }
     return new CallTree(event, this.names);
   }
@@ -136,16 +149,31 @@ class CallTree {
     return { own, within: this.addUp(own), nodes, weight: sum(nodes.map((n) => this.weight[n])) };
   }
 
-  /* The functions under `top` with the most weight of their own, with what was inlined into them. */
+  /*
+   * The function that a stack is named for, as in the text report: not an inlined one, and for a
+   * wait the one from which the program entered the kernel.
+   */
+  ownerOf(leaf) {
+    const above = (node, kind) => {
+      while (this.kind[node] === kind) node = this.parent[node];
+      return node;
+    };
+    if (this.kind[leaf] !== KIND.state) return above(leaf, KIND.inlined);
+    const entry = above(this.parent[leaf], KIND.kernel);
+    return this.kind[entry] === KIND.task ? this.parent[leaf] : above(entry, KIND.inlined);
+  }
+
+  /* The functions under `top` with the most weight of their own. */
   hottest(top, count) {
     const functions = new Map();
 
+    if (!top && this.hottestOfAll.length) return this.hottestOfAll;
     this.walk(top, (node) => {
       if (!this.selfWeight[node]) return;
-      let owner = node;
-      while (this.kind[owner] === KIND.inlined) owner = this.parent[owner];
-      const key = this.name[owner] * this.names.length + this.binary[owner];
-      if (!functions.has(key)) functions.set(key, { node: owner, weight: 0, samples: 0 });
+      const owner = this.ownerOf(node);
+      const [name, binary] = [this.name[owner], this.binary[owner]];
+      const key = name * this.names.length + binary;
+      if (!functions.has(key)) functions.set(key, { name, binary, weight: 0, samples: 0 });
       functions.get(key).weight += this.selfWeight[node];
       functions.get(key).samples += this.selfSamples[node];
     });

@@ -205,8 +205,8 @@ static int show_changes(struct diff *diff, struct ringspool_error *error)
 			       "both have with --event.",
 			       names[BEFORE].text, names[AFTER].text);
 	if (diff->html)
-		return report_write_difference_html(&diff->query, &diff->results[BEFORE],
-						    &diff->results[AFTER], diff->html, error);
+		return report_write_html(&diff->query, &diff->results[BEFORE],
+					 &diff->results[AFTER], diff->html, error);
 	report_put_escaped(&shown, names[AFTER].text, "");
 	printf("# Samples of event '%.*s': %s before, %s after\n", (int)shown.size,
 	       (char *)shown.data, rs_format_count(diff->samples[BEFORE]).text,

@@ -5,7 +5,10 @@
 
 #include "tools/common/terminal.h"
 
-#define MOST_FACTS 16
+#define MOST_FACTS 20
+/* A larger page gives up its rarest stacks, while it has this many frames to give up. */
+#define MOST_PAGE_BYTES 10000000
+#define LEAST_FRAMES 4096
 
 _Static_assert(RS_TIMELINE_BUCKETS == PAGE_BUCKETS, "the timeline is gathered to fit the page");
 
@@ -14,7 +17,7 @@ struct builder {
 	struct page page;
 	struct rs_profile *profile;
 	struct page_fact facts[MOST_FACTS];
-	struct rs_buffer command, silent_events;
+	struct rs_buffer command, empty_events;
 	struct rs_unit_text cpu_count;
 	struct page_event *events;
 	struct rs_event_name *event_names;
@@ -39,18 +42,19 @@ static int add_word(void *context, const char *word)
 	return 0;
 }
 
-/* With a filter, an event may only lack samples in that part. */
-static const char *list_silent_events(struct builder *builder)
+static void name_empty_events(struct builder *builder)
 {
 	const struct rs_profile *profile = builder->profile;
-	struct rs_buffer *names = &builder->silent_events;
 
-	for (size_t i = 0; i < profile->header->event_count; i++)
-		if (!profile->counts.events[i].samples &&
-		    rs_takes_samples(&profile->header->events[i].attr))
-			rs_buffer_printf(names, "%s%s", names->size ? ", " : "",
-					 rs_header_event_name(&profile->header->events[i]).text);
-	return (const char *)names->data;
+	for (uint32_t i = 0; i < profile->header->event_count; i++)
+		if (report_has_event(profile, i) &&
+		    rs_takes_samples(&profile->header->events[i].attr) &&
+		    !profile->counts.events[i].samples)
+			add_word(&builder->empty_events, report_event_name(profile, i).text);
+	add_fact(builder,
+		 profile->options.slice || profile->options.filters ? "No samples of"
+								    : "Never fired",
+		 (const char *)builder->empty_events.data);
 }
 
 static void add_facts(struct builder *builder)
@@ -67,6 +71,7 @@ static void add_facts(struct builder *builder)
 	add_fact(builder, "Architecture", rs_feature_string(header, RS_FEATURE_ARCH));
 	add_fact(builder, "CPU", rs_feature_string(header, RS_FEATURE_CPUDESC));
 	add_fact(builder, "CPUs online", builder->cpu_count.text);
+	name_empty_events(builder);
 	if (builder->profile->counts.throttles)
 		add_fact(builder, "Throttled",
 			 "at times the kernel took no samples; see ringspool stats");
@@ -75,7 +80,10 @@ static void add_facts(struct builder *builder)
 	if (rs_multiplexed_percent(builder->profile->counters) > 0)
 		add_fact(builder, "Multiplexed",
 			 "at times hardware events had no counter; see ringspool stats");
-	add_fact(builder, "Never fired", list_silent_events(builder));
+	if (builder->profile->lacks_wakeups)
+		add_fact(builder, "Blocked", "includes the wait for a CPU after a wake-up");
+	if (builder->profile->has_untimed_loss)
+		add_fact(builder, "Loss", "some has no known time, and is spread evenly");
 	if (builder->profile->pruned)
 		add_fact(builder, "Detail", "the rarest stacks end in [other]");
 	builder->page.facts = builder->facts;
@@ -100,24 +108,52 @@ static const char *make_name(struct builder *builder, const struct rs_node *node
 	return name.failed ? NULL : keep_name(builder, (const char *)name.data);
 }
 
+static enum page_frame_kind kind_of(const struct rs_profile *profile,
+				    const struct rs_function *function)
+{
+	for (size_t state = 0; state < RS_THREAD_STATES; state++)
+		if (function == &profile->states[state])
+			return PAGE_FRAME_STATE;
+	if (function && function->binary->in_kernel)
+		return PAGE_FRAME_KERNEL;
+	return function && function->inlined_into ? PAGE_FRAME_INLINED : PAGE_FRAME_USER;
+}
+
 static struct page_frame frame_of(struct builder *builder, const struct rs_node *node,
 				  const uint32_t *positions)
 {
 	const bool is_root = node->key.parent == RS_NO_PARENT;
 	const struct rs_function *function = is_root ? NULL : node->key.function;
-	const bool in_kernel = function && function->binary->in_kernel;
 
 	return (struct page_frame){
 		.parent = is_root ? PAGE_NO_PARENT : positions[node->key.parent],
-		.kind = is_root                              ? PAGE_FRAME_TASK
-			: in_kernel                          ? PAGE_FRAME_KERNEL
-			: function && function->inlined_into ? PAGE_FRAME_INLINED
-							     : PAGE_FRAME_USER,
+		.kind = is_root ? PAGE_FRAME_TASK : kind_of(builder->profile, function),
 		.name = function && function->name ? function->name : make_name(builder, node),
 		.binary = function ? function->binary->name : NULL,
 		.self_samples = node->self.samples,
 		.self_period = node->self.period,
 	};
+}
+
+static bool add_if_hot(struct builder *builder, const struct rs_row *row)
+{
+	struct page_event *event = &builder->events[row->key.event];
+	size_t at = event->hottest_count;
+
+	while (at && event->hottest[at - 1].period < row->self.period)
+		at--;
+	if (at == PAGE_HOTTEST)
+		return true;
+	event->hottest_count += event->hottest_count < PAGE_HOTTEST;
+	memmove(event->hottest + at + 1, event->hottest + at,
+		(event->hottest_count - at - 1) * sizeof(*event->hottest));
+	event->hottest[at] = (struct page_function){
+		.name = make_name(builder, &(struct rs_node){ .key.function = row->key.function }),
+		.binary = row->key.function->binary->name,
+		.samples = row->self.samples,
+		.period = row->self.period,
+	};
+	return event->hottest[at].name;
 }
 
 /* Each event's frames lie together. `positions` gets each node's index among them. */
@@ -134,6 +170,7 @@ static bool add_events(struct builder *builder, uint32_t *positions)
 		builder->event_names[i] = report_event_name(profile, i);
 		events[i].name = builder->event_names[i].text;
 		events[i].frames = builder->frames + used;
+		events[i].lost_samples = profile->lost_by_event[i];
 		used += events[i].frame_count;
 	}
 	for (size_t i = 0; i < profile->counts.tree.count; i++) {
@@ -144,6 +181,9 @@ static bool add_events(struct builder *builder, uint32_t *positions)
 		if (!frame->name)
 			return false;
 	}
+	for (size_t i = 0; profile->pruned && i < profile->counts.rows.count; i++)
+		if (!add_if_hot(builder, (const struct rs_row *)profile->counts.rows.items + i))
+			return false;
 	for (size_t i = 0; i < profile->header->event_count; i++)
 		if (events[i].frame_count)
 			events[builder->page.event_count++] = events[i];
@@ -188,6 +228,9 @@ static struct page_sample *add_samples(struct builder *builder, size_t index,
 				.frame = positions[sample->node],
 				.bucket = (uint32_t)((sample->time - event->timeline.start) /
 						     event->timeline.bucket_time),
+				.wait_start = sample->is_wait ? (int64_t)(sample->time -
+									  event->timeline.start)
+							      : -1,
 				.cpu = sample->cpu,
 				.tid = sample->tid,
 				.period = sample->period,
@@ -258,7 +301,11 @@ static bool build(struct builder *builder, const struct query *query,
 	*builder = (struct builder){ .profile = profile,
 				     .page = { .title = answer->name,
 					       .lost_samples = profile->lost_samples,
-					       .loss_is_exact = profile->loss_is_exact,
+					       .loss_is_lower_bound = profile->loss_is_lower_bound,
+					       .loss_is_estimate = profile->loss_is_estimate,
+					       .filters_samples = profile->options.filters ||
+								  profile->options.least_wait,
+					       .weighs_time = profile->options.weighing,
 					       .finished = profile->finished } };
 	add_fact(builder, "Filter", (const char *)query->description.data);
 	return add_page(builder, &answer->binaries);
@@ -268,7 +315,7 @@ static void builder_deinit(struct builder *builder)
 {
 	rs_map_free_pointers(&builder->made_names);
 	rs_buffer_deinit(&builder->command);
-	rs_buffer_deinit(&builder->silent_events);
+	rs_buffer_deinit(&builder->empty_events);
 	free(builder->events);
 	free(builder->event_names);
 	free(builder->frames);
@@ -277,11 +324,52 @@ static void builder_deinit(struct builder *builder)
 	free(builder->missing);
 }
 
-static int write_page(const struct page *page, const char *path, struct ringspool_error *error)
+/* `events` gets the two that the page of `later` then points to. */
+static void make_difference(struct builder *later, const struct builder *earlier,
+			    struct page_event *events)
+{
+	events[0] = later->events[0];
+	events[1] = earlier->events[0];
+	add_fact(later, "Event", events[0].name);
+	add_fact(later, "Before", earlier->page.title);
+	events[0].name = "after";
+	events[1].name = "before";
+	later->page.events = events;
+	later->page.event_count = 2;
+	later->page.is_difference = true;
+	later->page.lost_samples += earlier->page.lost_samples;
+	later->page.loss_is_lower_bound |= earlier->page.loss_is_lower_bound;
+	later->page.loss_is_estimate |= earlier->page.loss_is_estimate;
+	later->page.finished &= earlier->page.finished;
+}
+
+/* `before` may be NULL. The caller frees `*text` either way. False when out of memory. */
+static bool render(const struct query *query, const struct query_result *before,
+		   const struct query_result *answer, char **text, size_t *size)
+{
+	struct builder earlier = { 0 }, builder = { 0 };
+	struct page_event events[2];
+	FILE *out = open_memstream(text, size);
+	bool made = out && build(&builder, query, answer) &&
+		    (!before || build(&earlier, query, before));
+
+	if (made && before) {
+		make_difference(&builder, &earlier, events);
+		add_fact(&builder, "Time before", before->times);
+		add_fact(&builder, "Time after", answer->times);
+	}
+	made = made && !page_write(&builder.page, out);
+	builder_deinit(&earlier);
+	builder_deinit(&builder);
+	return out && !fclose(out) && made;
+}
+
+static int write_text(const char *text, size_t size, const char *path,
+		      struct ringspool_error *error)
 {
 	const bool to_stdout = !strcmp(path, "-");
 	FILE *out = to_stdout ? stdout : fopen(path, "we");
-	int result = out ? page_write(page, out) : -errno;
+	int result = out && fwrite(text, 1, size, out) == size && !fflush(out) ? 0 : -errno;
 
 	if (out && !to_stdout && fclose(out) && !result)
 		result = -errno;
@@ -292,42 +380,30 @@ static int write_page(const struct page *page, const char *path, struct ringspoo
 	return rs_fail(error, result, "cannot write %s: %m", path);
 }
 
-int report_write_html(const struct query *query, const struct query_result *answer,
-		      const char *path, struct ringspool_error *error)
+static bool prune_to(const struct query_result *answer, size_t frames)
 {
-	struct builder builder;
-	const int result = build(&builder, query, answer) ? write_page(&builder.page, path, error)
-							  : rs_out_of_memory(error);
-
-	builder_deinit(&builder);
-	return result;
+	return !answer || answer->profile->counts.tree.count <= frames ||
+	       !rs_profile_prune(answer->profile, frames);
 }
 
-int report_write_difference_html(const struct query *query, const struct query_result *before,
-				 const struct query_result *after, const char *path,
-				 struct ringspool_error *error)
+int report_write_html(const struct query *query, const struct query_result *before,
+		      const struct query_result *answer, const char *path,
+		      struct ringspool_error *error)
 {
-	struct builder earlier = { 0 }, later = { 0 };
-	int result = -ENOMEM;
+	size_t frames = rs_max(answer->profile->counts.tree.count,
+			       before ? before->profile->counts.tree.count : 0);
+	char *text = NULL;
+	size_t size = 0;
+	bool made = render(query, before, answer, &text, &size);
 
-	if (build(&earlier, query, before) && build(&later, query, after)) {
-		struct page_event events[] = { later.events[0], earlier.events[0] };
-
-		add_fact(&later, "Event", events[0].name);
-		add_fact(&later, "Before", before->name);
-		events[0].name = "after";
-		events[1].name = "before";
-		later.page.events = events;
-		later.page.event_count = RS_COUNT(events);
-		later.page.is_difference = true;
-		later.page.lost_samples += earlier.page.lost_samples;
-		later.page.loss_is_exact &= earlier.page.loss_is_exact;
-		later.page.finished &= earlier.page.finished;
-		result = write_page(&later.page, path, error);
-	} else {
-		rs_out_of_memory(error);
+	while (made && size >= MOST_PAGE_BYTES && (frames /= 2) >= LEAST_FRAMES) {
+		free(text);
+		text = NULL;
+		made = prune_to(before, frames) && prune_to(answer, frames) &&
+		       render(query, before, answer, &text, &size);
 	}
-	builder_deinit(&earlier);
-	builder_deinit(&later);
+	const int result = made ? write_text(text, size, path, error) : rs_out_of_memory(error);
+
+	free(text);
 	return result;
 }

@@ -17,6 +17,14 @@ void report_put_escaped(struct rs_buffer *out, const char *text, const char *als
 	}
 }
 
+bool report_has_event(const struct rs_profile *profile, uint32_t event)
+{
+	const struct perf_event_attr *attr = &profile->header->events[event].attr;
+
+	return (!profile->options.events || profile->options.events[event] == event) &&
+	       (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY);
+}
+
 struct rs_event_name report_event_name(const struct rs_profile *profile, size_t event)
 {
 	struct rs_event_name name = rs_header_event_name(&profile->header->events[event]);
@@ -61,7 +69,8 @@ static void put_source_line(struct rs_buffer *out, const struct rs_function *fun
 void report_put_cell(struct rs_buffer *out, const struct rs_profile *profile,
 		     const struct rs_row_key *row, enum rs_key key)
 {
-	static const char *const states[RS_THREAD_STATES] = { "running", "blocked", "runnable" };
+	static const char *const states[RS_THREAD_STATES] = { "running", "blocked", "runnable",
+							      "unknown" };
 	const struct rs_history *history = &profile->history;
 	const int32_t task = key == RS_KEY_PID ? row->pid : row->tid;
 

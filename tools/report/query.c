@@ -147,7 +147,8 @@ static void mark_events(const char *wanted, bool loosely, struct query_result *r
 		/*
 		 * Counted, these switches would mislead: a long wait and a short one look the same.
 		 */
-		const bool is_for_waits = !wanted && !strcmp(name.text, RS_OFF_CPU_EVENT);
+		const bool is_for_waits = !wanted && (!strcmp(name.text, RS_OFF_CPU_EVENT) ||
+						      !strcmp(name.text, RS_WAKEUP_EVENT));
 
 		result->events[i] = is_named(name.text, wanted, loosely) && !is_for_waits
 					    ? first_alike(header, result->events, i)
@@ -263,7 +264,8 @@ int query_run(const struct query *query, struct rs_profile_options wanted,
 	wanted.wait_event = result->wait_event;
 	wanted.least_wait = query->least_wait;
 	wanted.search = search_of(query, rs_series_entry(result->series, 0)->path);
-	result->is_part = query->description.size;
+	result->is_part = query->description.size || query->times;
+	result->times = query->times;
 	const int code = rs_profile_create(result->series, &wanted, &result->profile, error);
 
 	terminal_live_line("%s", "");

@@ -77,7 +77,8 @@ void query_deinit(struct query *query);
 
 /* A query's answer. Zeroed at first. */
 struct query_result {
-	const char *name; /* of the input */
+	const char *name;  /* of the input */
+	const char *times; /* the range that was asked for, or NULL */
 	struct rs_series *series;
 	struct rs_slice slice;
 	uint32_t *events;   /* as rs_profile_options has them */

@@ -139,7 +139,8 @@ static int show(struct report *report, struct ringspool_error *error)
 	struct rs_profile *profile = report->result.profile;
 
 	if (report->html)
-		return report_write_html(&report->query, &report->result, report->html, error);
+		return report_write_html(&report->query, NULL, &report->result, report->html,
+					 error);
 	const int result = report->folded ? report_print_folded(&report->stacks, profile)
 			   : report->json ? report_print_json(profile, &report->table)
 					  : report_print_tables(profile, &report->table);
@@ -151,7 +152,8 @@ static int run(struct report *report, struct ringspool_error *error)
 {
 	const struct rs_profile_options wanted = {
 		.shape = report->folded || report->html ? RS_PROFILE_TREE : report->shape,
-		.keys = report_settle_keys(&report->table, report->query.weighing),
+		.keys = report->html ? 1 << RS_KEY_SYMBOL
+				     : report_settle_keys(&report->table, report->query.weighing),
 		.function = report->function,
 		.timeline = report->html,
 		.spill = report->folded ? report_print_folded : NULL,

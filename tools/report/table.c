@@ -183,7 +183,7 @@ int report_print_json(struct rs_profile *profile, const struct table_style *styl
 	struct rs_row *rows = profile->counts.rows.items;
 
 	json_add_count(root, "lost_samples", profile->lost_samples);
-	json_add_bool(root, "loss_is_exact", profile->loss_is_exact);
+	json_add_bool(root, "loss_is_exact", rs_profile_loss_is_exact(profile));
 	struct json_object *events = json_add_array(root, "events");
 
 	if (profile->counts.rows.count)

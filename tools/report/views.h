@@ -33,15 +33,15 @@ struct folded_style {
 /* Also serves as the profile's `spill`: `style` is a struct folded_style. */
 int report_print_folded(void *style, const struct rs_profile *profile);
 
-/* A `path` of "-" is standard output. The second compares the first events that have samples. */
-int report_write_html(const struct query *query, const struct query_result *answer,
-		      const char *path, struct ringspool_error *error);
-int report_write_difference_html(const struct query *query, const struct query_result *before,
-				 const struct query_result *after, const char *path,
-				 struct ringspool_error *error);
+/* `path` may be "-". With `before`, the page shows the difference. Either tree may be pruned. */
+int report_write_html(const struct query *query, const struct query_result *before,
+		      const struct query_result *answer, const char *path,
+		      struct ringspool_error *error);
 
 /* What the profile's weights are of: the event, or a kind of time. */
 struct rs_event_name report_event_name(const struct rs_profile *profile, size_t event);
+/* Whether the profile counts under this event, which is no dummy. */
+bool report_has_event(const struct rs_profile *profile, uint32_t event);
 /* Appends one column of a row, escaped for a terminal. */
 void report_put_cell(struct rs_buffer *out, const struct rs_profile *profile,
 		     const struct rs_row_key *row, enum rs_key key);

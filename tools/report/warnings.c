@@ -21,11 +21,19 @@ static void warn_of_gaps(const struct query_result *result)
 		warn("%s has no samples%s.", result->name,
 		     result->is_part ? " in the part that was asked for" : "");
 	if (profile->lost_samples)
-		warn("the recording lost %s samples, which this report lacks. See ringspool stats.",
+		warn("%sthe recording lost %s%s samples, which this report lacks. See ringspool "
+		     "stats.",
+		     profile->options.slice ? "this part of " : "",
+		     profile->loss_is_estimate ? "about " : "",
 		     rs_format_count(profile->lost_samples).text);
 	if (profile->lost_task_records)
 		warn("the recording lost %s task records, so some names may be missing or wrong.",
 		     rs_format_count(profile->lost_task_records).text);
+	if (profile->lacks_wakeups)
+		rs_notify(&terminal_notices, RS_NOTICE_INFO,
+			  "blocked time includes the wait for a CPU after a wake-up. To tell them "
+			  "apart, "
+			  "record with -a, as root on the host.");
 	if (counts->unreadable)
 		warn("%s samples are damaged or of an unknown event, and are left out.",
 		     rs_format_count(counts->unreadable).text);
