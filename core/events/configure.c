@@ -1,5 +1,6 @@
 /* Joins the options for all events with each event's own terms. */
 #include "core/events/batching.h"
+#include "core/events/privileges.h"
 #include "core/events/rate.h"
 #include "core/events/registers.h"
 #include "core/events/terms.h"
@@ -260,6 +261,24 @@ static void move_top_down_rates(struct rs_events *events)
 	}
 }
 
+/*
+ * A wake-up occurs in whatever task is running then, so only a recording of whole CPUs sees them
+ * all. Without them, the wait for a CPU after a wake-up counts as blocked, which the report then
+ * says.
+ */
+static int add_wakeups(struct rs_events *events)
+{
+	struct ringspool_error ignored;
+
+	if (rs_paranoia_forbids(-1))
+		return 0;
+	const int result = rs_events_parse(
+		events, "sched:sched_wakeup/period=1,call-graph=no,name=" RS_WAKEUP_EVENT "/",
+		false, &ignored);
+
+	return result == -ENOMEM ? result : 0;
+}
+
 /* Waits are measured in time, so the time on the CPU that goes with them comes from a clock. */
 static int add_off_cpu(struct rs_events *events, bool with_clock, struct ringspool_error *error)
 {
@@ -418,7 +437,8 @@ int rs_events_configure(struct rs_events *events, const struct rs_sampling *samp
 		     : count_recorded(events) ? 0
 					      : add_default(events, error);
 
-	if (!result && move_triggers_last(events))
+	if (!result && ((sampling->off_cpu && scope->cpu_wide && add_wakeups(events)) ||
+			move_triggers_last(events)))
 		return rs_out_of_memory(error);
 	if (!result && sampling->one_group)
 		result = make_one_group(events, error);
