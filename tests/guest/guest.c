@@ -40,7 +40,8 @@ void guest_enter(void)
 	setenv("NOBODY",
 	       "prlimit --memlock=8388608 setpriv --reuid 65534 --regid 65534 --clear-groups", 1);
 	/* The tree may be in root's home. Only the guest sees this change. */
-	sh_ok("echo 2 >/proc/sys/kernel/perf_event_paranoid; "
+	sh_ok("echo 2 >/proc/sys/kernel/perf_event_paranoid; echo 0 "
+	      ">/proc/sys/kernel/kptr_restrict; "
 	      "for cpu in /sys/devices/system/cpu/cpu*/online; do echo 1 >$cpu; done; "
 	      "[ -e /run/opened ] || { up=$BUILD; while [ $up ]; do chmod o+x $up; up=${up%%/*}; "
 	      "done; : >/run/opened; }");

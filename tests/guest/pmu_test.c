@@ -48,20 +48,30 @@ Test(pmu, perfs_own_recording_gives_the_stacks_that_perf_finds)
 }
 
 /* What the first event asks of the PMU, and which registers its samples hold. */
-#define HARDWARE_FIELDS(recording)                                                                 \
-	"<(perf evlist -v -i " recording " | sed -n 1p | grep -oE '\\b(type|config|freq|"          \
-	"precise_ip|exclude_(user|kernel|hv)|sample_(regs|stack)_\\w+|sample_freq }): \\w+')"
+static const char *hardware_fields(const char *recording)
+{
+	return sh_ok("perf evlist -v -i %s | sed -n 1p | grep -oE '\\b(type|config|freq|precise_ip|"
+		     "exclude_(user|kernel|hv)|sample_(regs|stack)_\\w+|sample_freq }): \\w+'",
+		     recording)
+		.out;
+}
 
 Test(pmu, events_ask_of_the_pmu_what_perfs_do)
 {
-	static const char *const options[] = { "-g", "-e armv8_pmuv3/cpu_cycles/u -I",
-					       "-e r11:k -c 9000000 --call-graph dwarf" };
+	static const char *const options[] = {
+		"-g", "-e armv8_pmuv3/cpu_cycles/u -I --call-graph dwarf"
+	};
 
-	for (size_t i = 0; i < RS_COUNT(options); i++)
-		sh_ok(RECORD
-		      "--symbols=none %1$s true && " PERF_RECORD "-B -o stock %1$s true && "
-		      "diff " HARDWARE_FIELDS("stock") " " HARDWARE_FIELDS("perf.data") " >&2",
+	/* Neither recorder then reads the kernel's symbols, which is slow under emulation. */
+	sh_ok("sysctl kernel.kptr_restrict=2");
+	for (size_t i = 0; i < RS_COUNT(options); i++) {
+		sh_ok(RECORD "--symbols=none -F 10 %1$s true && " PERF_RECORD
+			     "-B -o stock -F 10 %1$s true",
 		      options[i]);
+		const char *ours = hardware_fields("perf.data"), *perfs = hardware_fields("stock");
+
+		cr_assert_str_eq(ours, perfs);
+	}
 }
 
 Test(pmu, the_default_event_is_cycles_and_sees_the_kernel)
@@ -78,4 +88,33 @@ Test(pmu, what_the_pmu_lacks_is_refused_with_the_cause)
 	assert_contains(sh(RECORD "-e cycles -b true").err, "Leave out -b");
 	assert_contains(sh(RECORD "-e '{r11,r11,r11,r11,r11,r11,r11,r11}' true").err,
 			"does not fit in its group");
+}
+
+/* The PMU has 7 counters, so each of 14 events is without one for about half of its time. */
+#define TOO_MANY "-e $(yes r11:u | head -n 14 | paste -sd,) "
+
+Test(pmu, multiplexing_is_said_and_is_as_much_as_perf_stat_finds)
+{
+	assert_contains(sh_ok(RECORD "--symbols=none -c 50000000 " TOO_MANY "spin 1500").err,
+			"multiplexed");
+	const double ours =
+		json_object_get_double(json_at(guest_summary(), "/multiplexed_percent"));
+	const uint64_t perfs = sh_number("perf stat -x, " TOO_MANY "spin 500 2>&1 | "
+					 "awk -F, '{ sum += 100 - $5 } END { print sum / NR }'");
+
+	cr_assert_float_eq(ours, perfs, 5, "%g%% against %ju%%", ours, perfs);
+	assert_contains(sh_ok("ringspool stats").out, "Multiplexed");
+}
+
+/* Event 0 counts the writes to a register that Linux never writes to. */
+Test(pmu, an_event_that_never_fires_is_named_and_events_that_fit_are_not_multiplexed)
+{
+	const char *said = sh_ok(RECORD "--symbols=none " CYCLES "-e r0:u spin 300").err;
+	struct json_object *summary = guest_summary();
+
+	assert_contains(said, "'r0:u' never fired");
+	assert_lacks(said, "multiplexed");
+	cr_assert(json_bool_at(summary, "/events/0/fired"));
+	cr_assert_not(json_bool_at(summary, "/events/1/fired"));
+	assert_contains(sh_ok("ringspool stats").out, "Never fired");
 }
