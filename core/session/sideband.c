@@ -1,6 +1,7 @@
 #include "core/session/sideband.h"
 
 #include "core/base/units.h"
+#include "core/binfile/vdso.h"
 #include "core/events/clock.h"
 #include "core/session/privileged.h"
 #include "core/source/kernel.h"
@@ -37,15 +38,30 @@ static int append(struct rs_sideband *sideband, enum rs_records_kind kind, const
 	return result;
 }
 
-int rs_sideband_add(struct rs_sideband *sideband, const void *records, size_t size)
+static struct rs_synth synth_into(const struct rs_capture *capture, struct rs_buffer *out)
 {
-	const int result = remember(sideband, records, size);
+	return (struct rs_synth){ .attr = &capture->dummy->attr,
+				  .id = capture->dummy->ids[0],
+				  .left_out = capture->config->synth_left_out,
+				  .notices = &capture->config->notices,
+				  .out = out };
+}
+
+int rs_sideband_add(struct rs_sideband *sideband, const void *given, size_t size)
+{
+	/* Only the dummy event writes these records. */
+	rs_assert(sideband->capture->dummy);
+	RS_AUTO_BUFFER struct rs_buffer records = { 0 };
+	const struct rs_synth synth = synth_into(sideband->capture, &records);
+	const int result =
+		rs_synth_identify_vdso(&synth, &sideband->vdso, (struct rs_bytes){ given, size })
+			?: remember(sideband, records.data, records.size);
 
 	if (!sideband->capture->scope.cpu_wide)
-		sideband->privileged_execs += rs_count_privileged_execs(records, size);
+		sideband->privileged_execs += rs_count_privileged_execs(given, size);
 	if (result || sideband->capture->only_overwrite)
 		return result;
-	return append(sideband, RS_RECORDS_TASKS, records, size);
+	return append(sideband, RS_RECORDS_TASKS, records.data, records.size);
 }
 
 static int synthesize_process(void *context, pid_t pid)
@@ -62,30 +78,6 @@ static bool samples_kernel(const struct rs_capture *capture)
 			return true;
 	}
 	return false;
-}
-
-/*
- * A viewer shows a thread for each pid that has a record, so the vdso's goes under a recorded one.
- * Later segments and snapshots need it too, and only our own pid lasts that long.
- */
-static pid_t owner_of_vdso(const struct rs_capture *capture, bool rotates)
-{
-	const struct rs_record_config *config = capture->config;
-
-	if (capture->scope.cpu_wide || config->sampling.overwrite || rotates)
-		return getpid();
-	if (capture->scope.attached)
-		return config->target.pid_count ? config->target.pids[0] : getpid();
-	return capture->workload->pid;
-}
-
-static struct rs_synth synth_into(const struct rs_capture *capture, struct rs_buffer *out)
-{
-	return (struct rs_synth){ .attr = &capture->dummy->attr,
-				  .id = capture->dummy->ids[0],
-				  .left_out = capture->config->synth_left_out,
-				  .notices = &capture->config->notices,
-				  .out = out };
 }
 
 /* With -t, the records also name the other threads of the processes. */
@@ -137,17 +129,22 @@ static int add_sleepers(struct rs_sideband *sideband, struct rs_buffer *records,
 	return result;
 }
 
-static int synthesize(struct rs_capture *capture, bool rotates, struct rs_buffer *out)
+static int synthesize(struct rs_sideband *sideband, struct rs_buffer *out)
 {
-	struct rs_synth synth = synth_into(capture, out);
+	struct rs_capture *capture = sideband->capture;
+	RS_AUTO_BUFFER struct rs_buffer records = { 0 };
+	struct rs_synth synth = synth_into(capture, &records);
 	int result = samples_kernel(capture) ? rs_synth_kernel(&synth) : 0;
 
-	if (result || (result = rs_synth_vdso(&synth, owner_of_vdso(capture, rotates))) ||
-	    (result = rs_synth_cgroups(&synth)))
+	if (result || (result = rs_synth_cgroups(&synth)))
 		return result;
-	if (capture->scope.cpu_wide)
-		return rs_synth_all_processes(&synth);
-	return rs_kernel_source_processes(capture->source, synthesize_process, &synth);
+	result = capture->scope.cpu_wide
+			 ? rs_synth_all_processes(&synth)
+			 : rs_kernel_source_processes(capture->source, synthesize_process, &synth);
+	synth.out = out;
+	return result
+		       ?: rs_synth_identify_vdso(&synth, &sideband->vdso,
+						 (struct rs_bytes){ records.data, records.size });
 }
 
 /* Runs on the symbol store's thread. Under a budget, room comes when a segment is dropped. */
@@ -227,8 +224,8 @@ int rs_sideband_start(struct rs_sideband *sideband, struct ringspool_error *erro
 	if (!capture->scope.enable_on_exec &&
 	    (result = capture->source->ops->track(capture->source, true)))
 		return rs_fail(error, result, "cannot enable the tracking of tasks: %m.");
-	if (synthesize(capture, sideband->output->rotates, &records) ||
-	    remember(sideband, records.data, records.size))
+	rs_own_vdso(&sideband->vdso);
+	if (synthesize(sideband, &records) || remember(sideband, records.data, records.size))
 		return rs_out_of_memory(error);
 	if (capture->pool.setup.staging.unwinder)
 		rs_live_unwinder_add(capture->pool.setup.staging.unwinder, records.data,

@@ -19,6 +19,7 @@ struct rs_sideband {
 	bool keep_history;      /* a snapshot's samples are written, and their state dump is not */
 	struct rs_buffer state_dump; /* the last one, until its symbols are kept */
 	bool cut_state_dump;
+	struct rs_build_id vdso;
 	struct rs_map first_threads; /* that were recorded from the start, if no others are */
 	uint64_t privileged_execs;
 	uint64_t unwritten; /* records that the output could not take */

@@ -1,7 +1,6 @@
 /* Records for the kernel's own code. */
 #include "core/base/files.h"
 #include "core/binfile/build_id.h"
-#include "core/binfile/vdso.h"
 #include "core/events/privileges.h"
 #include "core/synth/synth.h"
 
@@ -106,26 +105,4 @@ int rs_synth_kernel(const struct rs_synth *synth)
 	rs_mmap_put(synth->out, synth->attr, &where, &kernel);
 	rs_buffer_put(synth->out, modules.data, modules.size);
 	return modules.failed ? -ENOMEM : rs_synth_bpf(synth);
-}
-
-/*
- * The kernel gives the vdso no build id, and perf needs one to look in --buildid-dir. All processes
- * share one vdso in perf, so one mapping that has the id is enough.
- */
-int rs_synth_vdso(const struct rs_synth *synth, pid_t pid)
-{
-	const struct rs_sample_id where = rs_synth_where(synth, pid, pid);
-	struct rs_mmap_record mapping = { .misc = PERF_RECORD_MISC_USER,
-					  .pid = pid,
-					  .tid = pid,
-					  .prot = PROT_READ | PROT_EXEC,
-					  .flags = MAP_PRIVATE,
-					  .path = RS_VDSO_PATH };
-	const struct rs_bytes image = rs_own_vdso(&mapping.build_id);
-
-	mapping.start = (uintptr_t)image.data;
-	mapping.size = rs_round_up(image.size, (uint64_t)getpagesize());
-	if (image.size && synth->attr->build_id && !(synth->left_out & RS_SYNTH_MAPPINGS))
-		rs_mmap2_put(synth->out, synth->attr, &where, &mapping);
-	return rs_buffer_status(synth->out);
 }

@@ -38,8 +38,9 @@ static inline struct rs_sample_id rs_synth_where(const struct rs_synth *synth, p
 int rs_synth_kernel(const struct rs_synth *synth);
 int rs_synth_bpf(const struct rs_synth *synth);     /* part of the kernel's; needs CAP_SYS_ADMIN */
 int rs_synth_cgroups(const struct rs_synth *synth); /* nothing unless the attr asks for them */
-/* Our own mapping of the vdso, with its build id, as a mapping of the process `pid`. */
-int rs_synth_vdso(const struct rs_synth *synth, pid_t pid);
+/* Copies records of any source, and gives the mappings of our own vdso among them its build id. */
+int rs_synth_identify_vdso(const struct rs_synth *synth, const struct rs_build_id *id,
+			   struct rs_bytes records);
 int rs_synth_process(struct rs_synth *synth, pid_t pid);
 int rs_synth_all_processes(struct rs_synth *synth);
 

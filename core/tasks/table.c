@@ -5,7 +5,6 @@
  */
 #include "core/tasks/table.h"
 
-#include "core/binfile/vdso.h"
 #include "core/tasks/record_cache.h"
 #include "core/tasks/thread_table.h"
 
@@ -139,7 +138,6 @@ int rs_tasks_advance(struct rs_tasks *tasks, uint64_t complete, uint64_t low_wat
 	return result;
 }
 
-/* The vdso's mapping that has a build id speaks for those of all processes. */
 static bool maps_kernel_code(const void *record)
 {
 	const uint32_t type = rs_record_header(record).type;
@@ -148,8 +146,7 @@ static bool maps_kernel_code(const void *record)
 	if ((type != PERF_RECORD_MMAP && type != PERF_RECORD_MMAP2) ||
 	    rs_mmap_parse(record, &mapping))
 		return false;
-	return (mapping.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL ||
-	       (mapping.build_id.size && !strcmp(mapping.path, RS_VDSO_PATH));
+	return (mapping.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 }
 
 int rs_tasks_add(struct rs_tasks *tasks, const void *records, size_t size)
