@@ -7,7 +7,7 @@ CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
 CORE_PACKAGES := liburing libzstd liblzma libelf libdw libtraceevent zlib
-TOOL_PACKAGES := json-c
+TOOL_PACKAGES := json-c libprotobuf-c
 
 WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wundef -Wvla -Wwrite-strings -Wpointer-arith \
 	-Wstrict-prototypes -Wmissing-prototypes -Wimplicit-fallthrough $(if $(WERROR),-Werror)
@@ -16,7 +16,8 @@ SANITIZER_FLAGS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover
 PACKAGE_FLAGS := $(patsubst -I%,-isystem %,\
 	$(shell $(PKG_CONFIG) --cflags $(CORE_PACKAGES) $(TOOL_PACKAGES)))
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DRS_VERSION='"$(VERSION)"' \
-	-DRS_RELEASE_DATE='"$(RELEASE_DATE)"' -I. -Icore/include $(PACKAGE_FLAGS)
+	-DRS_RELEASE_DATE='"$(RELEASE_DATE)"' -I. -Icore/include -isystem $(BUILD)/generated \
+	$(PACKAGE_FLAGS)
 COMPILE = $(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(WARNINGS) -pthread -fPIC -fvisibility=hidden \
 	$(CFLAGS) $(SANITIZER_FLAGS) -MMD -MP
 # The given flags, if the compiler takes them.
@@ -30,7 +31,7 @@ TOOL_LIBS := $(shell $(PKG_CONFIG) --libs $(TOOL_PACKAGES)) -lm
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(sort $(wildcard $(1))))
 CORE_OBJECTS := $(call objects,uring/*.c core/*/*.c)
-TOOL_OBJECTS := $(call objects,tools/*.c tools/*/*.c)
+TOOL_OBJECTS := $(call objects,tools/*.c tools/*/*.c) $(BUILD)/obj/$(BUILD)/generated/profile.pb-c.o
 
 SONAME := libringspool.so.$(firstword $(subst ., ,$(VERSION)))
 SHARED_LIBRARY := libringspool.so.$(VERSION)

@@ -1,87 +1,32 @@
 /*
- * pprof's profile.proto. A message's fields may come in any order, so each string, function and
- * location is written when it is first needed, and nothing has to be held until the end.
+ * pprof's profile.proto. Protobuf messages that follow one another are read as one, so each string,
+ * function, location and sample is written as a Profile of its own, and nothing is held to the end.
  */
 #include "core/base/units.h"
 #include "core/format/features.h"
 #include "tools/common/text.h"
 #include "tools/export/formats.h"
 
-enum profile_field {
-	SAMPLE_TYPE = 1,
-	SAMPLE = 2,
-	MAPPING = 3,
-	LOCATION = 4,
-	FUNCTION = 5,
-	STRING_TABLE = 6,
-	TIME_NANOS = 9,
-	COMMENT = 13,
-	DEFAULT_SAMPLE_TYPE = 14,
-};
+#include <profile.pb-c.h>
 
-enum sample_field {
-	SAMPLE_LOCATIONS = 1,
-	SAMPLE_VALUES,
-	SAMPLE_LABEL
-};
-enum label_field {
-	LABEL_KEY = 1,
-	LABEL_TEXT,
-	LABEL_NUMBER
-};
-enum type_field {
-	TYPE_NAME = 1,
-	TYPE_UNIT
-};
-enum mapping_field {
-	MAPPING_ID = 1,
-	MAPPING_FILE = 5,
-	MAPPING_BUILD_ID,
-	MAPPING_HAS_FUNCTIONS,
-	MAPPING_HAS_INLINE_FRAMES = 10,
-};
-enum location_field {
-	LOCATION_ID = 1,
-	LOCATION_MAPPING,
-	LOCATION_LINE = 4
-};
-enum line_field {
-	LINE_FUNCTION = 1,
-	LINE_NUMBER
-};
-enum function_field {
-	FUNCTION_ID = 1,
-	FUNCTION_NAME,
-	FUNCTION_FILE = 4
-};
+/* A Profile that holds one message in one of its lists. */
+#define PUT_ONE(exporter, list, message)                                                           \
+	do {                                                                                       \
+		Pprof__Profile part = PPROF__PROFILE__INIT;                                        \
+		__typeof__(message) only = (message);                                              \
+                                                                                                   \
+		part.n_##list = 1;                                                                 \
+		part.list = &only;                                                                 \
+		put_part(exporter, &part);                                                         \
+	} while (0)
 
-static void put_varint(struct rs_buffer *out, uint64_t value)
+static void put_part(struct exporter *exporter, const Pprof__Profile *part)
 {
-	do {
-		rs_buffer_put(out, &(uint8_t){ (uint8_t)((value & 0x7f) | (value > 0x7f) << 7) },
-			      1);
-	} while (value >>= 7);
-}
+	uint8_t *bytes =
+		rs_buffer_extend(&exporter->sink.pending, pprof__profile__get_packed_size(part));
 
-static void put_number(struct rs_buffer *out, unsigned int field, uint64_t value)
-{
-	put_varint(out, field << 3);
-	put_varint(out, value);
-}
-
-static void put_bytes(struct rs_buffer *out, unsigned int field, const void *bytes, size_t size)
-{
-	put_varint(out, field << 3 | 2);
-	put_varint(out, size);
-	rs_buffer_put(out, bytes, size);
-}
-
-/* Empties `message`. */
-static void put_message(struct rs_buffer *out, unsigned int field, struct rs_buffer *message)
-{
-	put_bytes(out, field, message->data, message->size);
-	out->failed |= message->failed;
-	message->size = 0;
+	if (bytes)
+		pprof__profile__pack(part, bytes);
 }
 
 /* Sets `*number`, and gives true if the key is new. Everything but strings shares one count. */
@@ -98,134 +43,147 @@ static bool is_new(struct exporter *exporter, uint64_t key, uint64_t *count, uin
 }
 
 /* The table starts with the empty string. */
-static uint64_t string_of(struct exporter *exporter, const char *text)
+static int64_t string_of(struct exporter *exporter, const char *text)
 {
 	RS_AUTO_BUFFER struct rs_buffer valid = { 0 };
 	uint64_t number = 0;
 
 	if (!text || !*text ||
 	    !is_new(exporter, rs_hash_bytes(text, strlen(text)), &exporter->strings, &number))
-		return number;
+		return (int64_t)number;
 	if (number == 1)
-		put_bytes(&exporter->sink.pending, STRING_TABLE, "", 0);
+		PUT_ONE(exporter, strings, (char *)protobuf_c_empty_string);
 	text_put_escaped(&valid, text, TEXT_UTF8);
-	put_message(&exporter->sink.pending, STRING_TABLE, &valid);
-	return number;
+	if (rs_buffer_extend(&valid, 1))
+		PUT_ONE(exporter, strings, (char *)valid.data);
+	exporter->sink.pending.failed |= valid.failed;
+	return (int64_t)number;
 }
 
 static uint64_t mapping_of(struct exporter *exporter, const struct rs_binary *binary)
 {
-	RS_AUTO_BUFFER struct rs_buffer message = { 0 };
-	uint64_t id;
+	Pprof__Mapping mapping = PPROF__MAPPING__INIT;
 
-	if (!is_new(exporter, (uintptr_t)binary, &exporter->count, &id))
-		return id;
-	put_number(&message, MAPPING_ID, id);
-	put_number(&message, MAPPING_FILE, string_of(exporter, binary->path));
-	put_number(&message, MAPPING_BUILD_ID,
-		   binary->id.size ? string_of(exporter, rs_build_id_format(&binary->id).text) : 0);
-	/*
-	 * These say that it has functions, files, lines and inlined frames, so pprof looks for no
-	 * binary.
-	 */
-	for (unsigned int field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINE_FRAMES;
-	     field++)
-		put_number(&message, field, 1);
-	put_message(&exporter->sink.pending, MAPPING, &message);
-	return id;
+	if (!is_new(exporter, (uintptr_t)binary, &exporter->count, &mapping.id))
+		return mapping.id;
+	mapping.file = string_of(exporter, binary->path);
+	if (binary->id.size)
+		mapping.build_id = string_of(exporter, rs_build_id_format(&binary->id).text);
+	/* With these, pprof looks for no binary. */
+	mapping.has_functions = mapping.has_files = mapping.has_lines = mapping.has_inlined_frames =
+		true;
+	PUT_ONE(exporter, mappings, &mapping);
+	return mapping.id;
 }
 
 static uint64_t function_of(struct exporter *exporter, const struct rs_profile *profile,
 			    const struct rs_function *function)
 {
-	RS_AUTO_BUFFER struct rs_buffer message = { 0 }, name = { 0 };
-	uint64_t id;
+	RS_AUTO_BUFFER struct rs_buffer name = { 0 };
+	Pprof__Function message = PPROF__FUNCTION__INIT;
 
 	report_put_node_name(&name, profile, &(struct rs_node){ .key.function = function });
-	const uint64_t strings[] = { string_of(exporter, (const char *)name.data),
-				     string_of(exporter, function->file) };
+	message.name = string_of(exporter, (const char *)name.data);
+	message.file = string_of(exporter, function->file);
+	const int64_t key[] = { message.name, message.file };
 
-	if (!is_new(exporter, rs_hash_bytes(strings, sizeof(strings)), &exporter->count, &id))
-		return id;
-	put_number(&message, FUNCTION_ID, id);
-	put_number(&message, FUNCTION_NAME, strings[0]);
-	put_number(&message, FUNCTION_FILE, strings[1]);
-	put_message(&exporter->sink.pending, FUNCTION, &message);
-	return id;
+	if (is_new(exporter, rs_hash_bytes(key, sizeof(key)), &exporter->count, &message.id))
+		PUT_ONE(exporter, functions, &message);
+	return message.id;
 }
 
 /* One location has a function and all that it is inlined into. */
-static uint64_t location_of(struct exporter *exporter, const struct rs_profile *profile,
-			    const struct rs_function *innermost)
+static size_t frames_of(const struct rs_function *function)
 {
-	RS_AUTO_BUFFER struct rs_buffer message = { 0 }, line = { 0 };
-	uint64_t id;
+	size_t frames = 0;
 
-	if (!is_new(exporter, (uintptr_t)innermost, &exporter->count, &id))
-		return id;
-	put_number(&message, LOCATION_ID, id);
-	put_number(&message, LOCATION_MAPPING, mapping_of(exporter, innermost->binary));
-	for (const struct rs_function *function = innermost; function;
-	     function = function->inlined_into) {
-		put_number(&line, LINE_FUNCTION, function_of(exporter, profile, function));
-		put_number(&line, LINE_NUMBER, function->line);
-		put_message(&message, LOCATION_LINE, &line);
-	}
-	put_message(&exporter->sink.pending, LOCATION, &message);
-	return id;
+	for (; function; function = function->inlined_into)
+		frames++;
+	return frames;
 }
 
-static void put_label(struct exporter *exporter, struct rs_buffer *sample, const char *key,
-		      enum label_field field, uint64_t value)
+static void put_location(struct exporter *exporter, const struct rs_profile *profile,
+			 const struct rs_function *function, uint64_t id)
 {
-	RS_AUTO_BUFFER struct rs_buffer label = { 0 };
+	Pprof__Location location = PPROF__LOCATION__INIT;
+	Pprof__Line *lines = calloc(frames_of(function), sizeof(*lines));
 
-	put_number(&label, LABEL_KEY, string_of(exporter, key));
-	put_number(&label, field, value);
-	if (value)
-		put_message(sample, SAMPLE_LABEL, &label);
+	location.id = id;
+	location.mapping = mapping_of(exporter, function->binary);
+	location.lines = calloc(frames_of(function), sizeof(*location.lines));
+	for (; lines && location.lines && function; function = function->inlined_into) {
+		Pprof__Line *line = &lines[location.n_lines];
+
+		pprof__line__init(line);
+		line->function = function_of(exporter, profile, function);
+		line->number = function->line;
+		location.lines[location.n_lines++] = line;
+	}
+	exporter->sink.pending.failed |= !location.n_lines;
+	PUT_ONE(exporter, locations, &location);
+	free(location.lines);
+	free(lines);
 }
 
 /* The first value is the count of samples. Each event that is exported has one more. */
-static bool has_value(const struct exporter *exporter, uint32_t event)
+static size_t list_values(const struct rs_profile *profile, const struct rs_node *leaf,
+			  int64_t *values)
 {
-	const struct perf_event_attr *attr =
-		&rs_series_header(exporter->result->series)->events[event].attr;
+	size_t count = 0;
 
-	return exporter->result->events[event] == event &&
-	       (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY);
+	values[count++] = (int64_t)leaf->self.samples;
+	for (uint32_t event = 0; event < profile->header->event_count; event++)
+		if (report_has_event(profile, event))
+			values[count++] = event == leaf->key.event ? (int64_t)leaf->self.period : 0;
+	return count;
+}
+
+static void add_label(struct exporter *exporter, Pprof__Sample *sample, const char *key,
+		      const char *text, int64_t number)
+{
+	Pprof__Label *label = sample->labels[sample->n_labels];
+
+	pprof__label__init(label);
+	label->text = string_of(exporter, text);
+	label->number = number;
+	if (!label->text && !label->number)
+		return;
+	label->key = string_of(exporter, key);
+	sample->n_labels++;
 }
 
 static void put_sample(struct exporter *exporter, const struct rs_profile *profile,
 		       const struct rs_node *leaf, const struct export_stack *stack)
 {
-	RS_AUTO_BUFFER struct rs_buffer sample = { 0 }, list = { 0 };
 	const struct rs_history *history = &profile->history;
+	Pprof__Label labels[3], *label_list[] = { &labels[0], &labels[1], &labels[2] };
+	Pprof__Sample sample = PPROF__SAMPLE__INIT;
+	uint64_t locations[RS_COUNT(stack->frames)];
 
-	for (size_t i = 0; i < stack->depth;) {
+	if (!(sample.values = calloc(profile->header->event_count + 1, sizeof(*sample.values)))) {
+		exporter->sink.pending.failed = true;
+		return;
+	}
+	for (size_t i = 0; i < stack->depth; sample.n_locations++) {
 		const struct rs_function *function = stack->frames[i]->key.function;
 
 		/* An export's tree is never pruned, so every frame has a function. */
 		rs_assert(function);
-		put_varint(&list, location_of(exporter, profile, function));
-		for (; function; function = function->inlined_into)
-			i++;
+		if (is_new(exporter, (uintptr_t)function, &exporter->count,
+			   &locations[sample.n_locations]))
+			put_location(exporter, profile, function, locations[sample.n_locations]);
+		i += frames_of(function);
 	}
-	put_message(&sample, SAMPLE_LOCATIONS, &list);
-	put_varint(&list, leaf->self.samples);
-	for (uint32_t event = 0; event < profile->header->event_count; event++)
-		if (has_value(exporter, event))
-			put_varint(&list, event == leaf->key.event ? leaf->self.period : 0);
-	put_message(&sample, SAMPLE_VALUES, &list);
-	put_label(exporter, &sample, "pid", LABEL_NUMBER,
-		  (uint64_t)(int32_t)stack->labels[RS_LABEL_PID]);
-	put_label(exporter, &sample, "comm", LABEL_TEXT,
-		  string_of(exporter,
-			    rs_history_comm_text(history, (uint32_t)stack->labels[RS_LABEL_COMM])
-				    .text));
-	put_label(exporter, &sample, "cgroup", LABEL_TEXT,
-		  string_of(exporter, rs_history_cgroup(history, stack->labels[RS_LABEL_CGROUP])));
-	put_message(&exporter->sink.pending, SAMPLE, &sample);
+	sample.locations = locations;
+	sample.n_values = list_values(profile, leaf, sample.values);
+	sample.labels = label_list;
+	add_label(exporter, &sample, "pid", NULL, (int32_t)stack->labels[RS_LABEL_PID]);
+	add_label(exporter, &sample, "comm",
+		  rs_history_comm_text(history, (uint32_t)stack->labels[RS_LABEL_COMM]).text, 0);
+	add_label(exporter, &sample, "cgroup",
+		  rs_history_cgroup(history, stack->labels[RS_LABEL_CGROUP]), 0);
+	PUT_ONE(exporter, samples, &sample);
+	free(sample.values);
 }
 
 static int put_tree(void *exporter, const struct rs_profile *profile)
@@ -233,21 +191,22 @@ static int put_tree(void *exporter, const struct rs_profile *profile)
 	return export_write_stacks(exporter, profile, put_sample);
 }
 
-static void put_type(struct exporter *exporter, const char *name, const char *unit)
+/* Gives the index of its name. */
+static int64_t put_type(struct exporter *exporter, const char *name, const char *unit)
 {
-	RS_AUTO_BUFFER struct rs_buffer type = { 0 };
+	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
 
-	put_number(&type, TYPE_NAME, string_of(exporter, name));
-	put_number(&type, TYPE_UNIT, string_of(exporter, unit));
-	put_message(&exporter->sink.pending, SAMPLE_TYPE, &type);
+	type.name = string_of(exporter, name);
+	type.unit = string_of(exporter, unit);
+	PUT_ONE(exporter, sample_types, &type);
+	return type.name;
 }
 
 static int finish(struct exporter *exporter, const struct rs_profile *profile)
 {
-	struct rs_buffer *out = &exporter->sink.pending;
-	RS_AUTO_BUFFER struct rs_buffer comment = { 0 };
+	RS_AUTO_BUFFER struct rs_buffer loss = { 0 };
+	Pprof__Profile last = PPROF__PROFILE__INIT;
 	struct rs_clock_data clock;
-	uint64_t shown = 0;
 
 	put_type(exporter, "samples", "count");
 	for (uint32_t event = 0; event < profile->header->event_count; event++) {
@@ -256,21 +215,23 @@ static int finish(struct exporter *exporter, const struct rs_profile *profile)
 			profile->options.weighing || (attr->type == PERF_TYPE_SOFTWARE &&
 						      attr->config <= PERF_COUNT_SW_TASK_CLOCK);
 
-		if (!has_value(exporter, event))
+		if (!report_has_event(profile, event))
 			continue;
-		put_type(exporter, report_event_name(profile, event).text,
-			 is_time ? "nanoseconds" : "count");
-		if (!shown && profile->counts.events[event].samples)
-			shown = string_of(exporter, report_event_name(profile, event).text);
+		const int64_t name = put_type(exporter, report_event_name(profile, event).text,
+					      is_time ? "nanoseconds" : "count");
+
+		if (!last.default_sample_type && profile->counts.events[event].samples)
+			last.default_sample_type = name;
 	}
-	put_number(out, DEFAULT_SAMPLE_TYPE, shown);
 	if (rs_feature_clock_data(profile->header, &clock))
-		put_number(out, TIME_NANOS, clock.wall_time);
-	rs_buffer_printf(&comment, "%s samples were lost.",
-			 rs_format_count(profile->lost_samples).text);
+		last.start_time = (int64_t)clock.wall_time;
 	if (profile->lost_samples)
-		put_number(out, COMMENT, string_of(exporter, (const char *)comment.data));
-	return 0;
+		rs_buffer_printf(&loss, "%s samples were lost.",
+				 rs_format_count(profile->lost_samples).text);
+	last.comments = &(int64_t){ string_of(exporter, (const char *)loss.data) };
+	last.n_comments = profile->lost_samples > 0;
+	put_part(exporter, &last);
+	return rs_buffer_status(&loss);
 }
 
 const struct export_format export_pprof = {
