@@ -285,6 +285,18 @@ static int sync_parent(void *path)
 	return rs_output_path_sync(path);
 }
 
+/* A file that two segments share is on the disk once, and goes with the later of them. */
+static void refund_shared_symbols(struct directory_output *self)
+{
+	struct rs_budget *budget = &self->base.budget;
+	uint64_t bytes, sequence;
+
+	while (self->base.store &&
+	       (bytes = rs_symbol_store_take_passed_on(self->base.store, &sequence)))
+		if (rs_segment_list_discount(&self->list, sequence, bytes) || !budget->keep)
+			rs_budget_refund(budget, bytes);
+}
+
 static int add_to_list(struct directory_output *self, const char *suffix, uint64_t bytes,
 		       const struct rs_metadata *metadata)
 {
@@ -297,6 +309,7 @@ static int add_to_list(struct directory_output *self, const char *suffix, uint64
 	} else if (output->setup.config->on_segment) {
 		result = rs_segment_list_add_unnamed(&self->list);
 	}
+	refund_shared_symbols(self);
 	if (self->setting_aside)
 		set_finished_aside(self);
 	output->budget.freed += rs_segment_list_expire(&self->list);

@@ -19,6 +19,7 @@ struct rs_segment_list_entry {
 	bool set_aside;
 	bool has_kept_name; /* a segment that is being shipped gets that name afterwards */
 	bool shipping, shipped;
+	uint64_t sequence; /* within this run, or 0 if it is from an earlier one */
 };
 
 struct suffix {
@@ -130,6 +131,7 @@ int rs_segment_list_add(struct rs_segment_list *list, const char *suffix, uint64
 	const struct rs_segment_list_entry entry = {
 		.stamp = list->last_stamp,
 		.bytes = bytes,
+		.sequence = metadata->sequence,
 		.times = { metadata->start_time, metadata->end_time },
 		.in_window = rs_output_has_window(list->config) || list->config->switch_max_files,
 	};
@@ -301,6 +303,19 @@ static uint64_t drop(struct rs_segment_list *list, struct rs_segment_list_entry 
 uint64_t rs_segment_list_drop_oldest(struct rs_segment_list *list)
 {
 	return drop(list, oldest(list, false));
+}
+
+bool rs_segment_list_discount(struct rs_segment_list *list, uint64_t sequence, uint64_t bytes)
+{
+	for (size_t i = list->count; i--;) {
+		struct rs_segment_list_entry *entry = &list->entries[i];
+
+		if (entry->sequence == sequence && entry->in_window && entry->bytes >= bytes) {
+			entry->bytes -= bytes;
+			return true;
+		}
+	}
+	return false;
 }
 
 static bool has_expired(const struct rs_segment_list *list,

@@ -70,4 +70,7 @@ uint64_t rs_segment_list_set_aside(struct rs_segment_list *list, struct rs_set_a
 bool rs_segment_list_begin_shipping(struct rs_segment_list *list);
 void rs_segment_list_end_shipping(struct rs_segment_list *list, bool shipped);
 
+/* Notes that dropping this run's segment frees fewer bytes. False if it has left the window. */
+bool rs_segment_list_discount(struct rs_segment_list *list, uint64_t sequence, uint64_t bytes);
+
 #endif

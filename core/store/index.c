@@ -7,8 +7,6 @@
 #include <stdio.h>
 #include <sys/statvfs.h>
 
-#include <stdio.h>
-
 /* A file has a folder of its own and one for its link. symbols/ has up to five more. */
 #define FOLDERS_PER_FILE (2 * RS_BLOCK_SIZE)
 #define TOP_FOLDERS (6 * RS_BLOCK_SIZE)
@@ -192,9 +190,9 @@ bool rs_store_index_use(struct rs_store_index *index, const struct rs_stored_pat
 	const bool there = !linked && is_there(index, kept);
 	const uint64_t size = there ? on_disk(kept->size) : 0;
 	/* A sealed segment has taken the file's bytes with it, so they are charged again. */
-	const uint64_t charged = there ? add_folders(index, kept->segment, false) +
-						 (kept->segment < index->first_open ? size : 0)
-				       : 0;
+	const uint64_t sealed = there && kept->segment < index->first_open ? kept->segment : 0;
+	const uint64_t charged =
+		there ? add_folders(index, kept->segment, false) + (sealed ? size : 0) : 0;
 
 	pthread_mutex_unlock(&index->lock);
 	if (!there || !charge(index, size + FOLDERS_PER_FILE, charged, false, what))
@@ -206,6 +204,9 @@ bool rs_store_index_use(struct rs_store_index *index, const struct rs_stored_pat
 	if (kept)
 		add_folders(index, kept->segment, true);
 	const bool used = source >= 0 && !link_into_open(index, kept, source);
+
+	if (used && sealed)
+		recent(index, sealed)->passed_on += size;
 
 	pthread_mutex_unlock(&index->lock);
 	return used;
@@ -399,6 +400,20 @@ uint64_t rs_store_index_seal(struct rs_store_index *index)
 		result = rs_store_sync(folder, (const char *)unsynced.data + at);
 	pthread_mutex_lock(&index->lock);
 	complain(index, result);
+	pthread_mutex_unlock(&index->lock);
+	return bytes;
+}
+
+uint64_t rs_store_index_take_passed_on(struct rs_store_index *index, uint64_t *segment)
+{
+	uint64_t bytes = 0;
+
+	pthread_mutex_lock(&index->lock);
+	for (uint64_t age = 1; !bytes && age < rs_min(index->open, RS_RECENT_SEGMENTS); age++) {
+		*segment = index->open - age;
+		bytes = recent(index, *segment)->passed_on;
+		recent(index, *segment)->passed_on = 0;
+	}
 	pthread_mutex_unlock(&index->lock);
 	return bytes;
 }

@@ -20,6 +20,8 @@
 struct rs_recent_segment {
 	int directory;         /* or -1 */
 	uint64_t folder_bytes; /* charged for its symbols/, beyond the files */
+	uint64_t
+		passed_on; /* bytes of its files for which a later segment has been charged again */
 };
 
 struct rs_store_index {
@@ -83,6 +85,8 @@ void rs_store_index_warn(struct rs_store_index *index, const char *text);
 int rs_store_index_switch(struct rs_store_index *index, int directory);
 /* Syncs what is new in the oldest open segment, and returns the bytes that dropping it frees. */
 uint64_t rs_store_index_seal(struct rs_store_index *index);
+/* As rs_symbol_store_take_passed_on(). */
+uint64_t rs_store_index_take_passed_on(struct rs_store_index *index, uint64_t *segment);
 /* Replaces a file of the only segment by a smaller one. */
 void rs_store_index_shrink(struct rs_store_index *index, const struct rs_stored_path *path,
 			   const struct rs_buffer *bytes);

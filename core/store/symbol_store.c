@@ -305,6 +305,11 @@ int rs_symbol_store_switch(struct rs_symbol_store *store, int directory)
 	return result;
 }
 
+uint64_t rs_symbol_store_take_passed_on(struct rs_symbol_store *store, uint64_t *segment)
+{
+	return rs_store_index_take_passed_on(&store->index, segment);
+}
+
 struct rs_symbol_store_totals rs_symbol_store_totals(struct rs_symbol_store *store)
 {
 	pthread_mutex_lock(&store->index.lock);

@@ -74,4 +74,10 @@ void rs_symbol_store_trim_kallsyms(struct rs_symbol_store *store, int directory)
 
 struct rs_symbol_store_totals rs_symbol_store_totals(struct rs_symbol_store *store);
 
+/*
+ * A file of a sealed segment is charged again when a later one links it, since the first may be
+ * dropped at any time. This gives such bytes once, with the number of the sealed segment; or 0.
+ */
+uint64_t rs_symbol_store_take_passed_on(struct rs_symbol_store *store, uint64_t *segment);
+
 #endif

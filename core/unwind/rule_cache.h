@@ -8,7 +8,7 @@
 #include "core/base/map.h"
 #include "core/symbols/binary.h"
 
-#define RS_RULE_CACHE_BITS 16
+#define RS_RULE_CACHE_BITS 14
 
 /* As rs_binary_unwind_rules(), but may also give -EAGAIN: the rules are not to be had yet. */
 typedef int rs_rule_finder(void *context, const struct rs_binary *binary, uint64_t offset,

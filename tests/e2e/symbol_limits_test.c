@@ -33,6 +33,17 @@ Test(symbol_limits, a_jit_map_too_big_for_the_limit_is_kept_up_to_a_whole_line)
 	cr_assert_str_eq(sh_ok("tail -c 5 perf.data/symbols/jit/*.map").out, "_end\n");
 }
 
+Test(symbol_limits, a_binary_that_runs_now_and_then_counts_once_against_the_budget)
+{
+	sh_ok("cp $BUILD/workloads/spin big && truncate -s 8M big");
+	sh_ok(RECORD "--keep-size 1G --switch-output=100ms --summary summary -o rig -- "
+		     "sh -c 'for i in 1 2 3 4 5 6; do ./big 10; sleep 0.5; done'");
+	cr_expect_lt(sh_number("jq .disk_bytes summary"),
+		     sh_number("du -scB1 rig.* | awk 'END { print $1 }'") + 16 * RS_MIB);
+	cr_expect_geq(sh_number("jq .disk_bytes summary"),
+		      sh_number("du -scB1 rig.* | awk 'END { print $1 }'"));
+}
+
 Test(symbol_limits, root_without_its_capabilities_does_not_read_another_users_file)
 {
 	require_root();
