@@ -171,6 +171,11 @@ static void expand_zstd(struct rs_elf *file, Elf_Scn *section, GElf_Shdr *header
 	data->d_buf = bytes;
 	data->d_size = header->sh_size = size;
 	data->d_type = ELF_T_BYTE;
+	/* Newer versions of libdw read a section's raw data. */
+	Elf_Data *raw = elf_rawdata(section, NULL);
+
+	if (raw)
+		*raw = *data;
 	header->sh_flags &= ~(uint64_t)SHF_COMPRESSED;
 	gelf_update_shdr(section, header);
 }
