@@ -39,7 +39,8 @@ Test(record_budget, a_snapshot_that_fills_its_segment_makes_one_switch)
 Test(record_budget, many_segments_still_come_near_the_cap)
 {
 	sh_ok(RECORD_NUMBERED "--max-size 2M --switch-output=10K -- numbered -n 0 -r 10000");
-	const uint64_t size = sh_number("du -scb " SEGMENTS " | tail -1");
+	/* Folders count against the cap, and newer versions of du -b leave them out. */
+	const uint64_t size = sh_number("find " SEGMENTS " -printf '%%s\\n' | jq -s add");
 
 	cr_assert(size <= 2 * RS_MIB && size > 1900 * RS_KIB, "%lu", size);
 }
