@@ -112,9 +112,10 @@ bool rs_is_mapped_file(int fd, const struct rs_mmap_record *mapping, struct rs_b
 
 	if (mapping->build_id.size)
 		return !result && !memcmp(id->bytes, mapping->build_id.bytes, sizeof(id->bytes));
-	/* Overlay file systems report other device numbers. */
-	return (!result || result == -ENODATA) && !fstat(fd, &status) &&
-	       status.st_ino == mapping->inode;
+	/* A jitdump file is no ELF file. Overlay file systems report other device numbers. */
+	return (!result || result == -ENODATA ||
+		(result == -ENOEXEC && rs_maps_jitdump(mapping))) &&
+	       !fstat(fd, &status) && status.st_ino == mapping->inode;
 }
 
 /* Gives `fd` if it is the mapped file. Otherwise it is closed. */
