@@ -18,7 +18,7 @@ struct sink {
 	bool is_temporary;
 	struct rs_temporary_file file;
 	int fd;
-	struct gzFile_s *gzip;
+	size_t threads; /* that compress */
 };
 
 /* `path` may be "-". Needs deinit either way. */
