@@ -9,7 +9,8 @@
 
 #include <stdatomic.h>
 
-#define RS_CHUNK_SIZE (256 * RS_KIB)
+#define RS_SMALL_CHUNK (256 * RS_KIB)
+#define RS_HUGE_PAGE (2 * RS_MIB)
 
 /* The caller sets `limit` and zeroes the rest. Any thread may use it. */
 struct rs_backlog {
@@ -22,11 +23,18 @@ struct rs_backlog {
 /* A run of whole records, which lay between these two positions of one ring. */
 struct rs_chunk {
 	struct rs_chunk *next;
+	size_t size; /* with this header */
 	uint64_t start, end;
 	_Alignas(64) uint8_t records[];
 };
 
-#define RS_CHUNK_ROOM (RS_CHUNK_SIZE - sizeof(struct rs_chunk))
+static inline size_t rs_chunk_room(const struct rs_chunk *chunk)
+{
+	return chunk->size - sizeof(*chunk) - (chunk->end - chunk->start);
+}
+
+/* Maps memory that the kernel may back with huge pages, for munmap(). NULL on failure. */
+void *rs_map_huge_pages(size_t size);
 
 /* One worker's chunks. The caller sets `backlog` and zeroes the rest. */
 struct rs_chunk_pool {
@@ -39,7 +47,7 @@ struct rs_chunk_pool {
 bool rs_backlog_charge(struct rs_backlog *backlog, uint64_t bytes, bool force);
 void rs_backlog_refund(struct rs_backlog *backlog, uint64_t bytes);
 
-/* NULL when the backlog is full. */
+/* Gives a chunk of which only the size is set, or NULL when the backlog is full. */
 struct rs_chunk *rs_chunk_get(struct rs_chunk_pool *pool);
 void rs_chunk_put(struct rs_chunk_pool *pool, struct rs_chunk *chunk);
 /* Gives half of the spare chunks back to the kernel. A worker calls it once a second. */

@@ -51,7 +51,7 @@ static bool add_chunk(struct rs_ring *ring, uint64_t start)
 
 	if ((ring->backlog_full = !chunk))
 		return false;
-	*chunk = (struct rs_chunk){ .start = start, .end = start };
+	*chunk = (struct rs_chunk){ .size = chunk->size, .start = start, .end = start };
 	*(ring->last ? &ring->last->next : &ring->first) = chunk;
 	ring->last = chunk;
 	return true;
@@ -65,15 +65,15 @@ void rs_ring_spill(struct rs_ring *ring, struct rs_chunk_pool *chunks)
 	rs_assert(ring->page->data_tail == at);
 	ring->chunks = chunks;
 	while (at < ring->seen) {
-		const size_t used = ring->last ? at - ring->last->start : RS_CHUNK_ROOM;
-		const size_t size = whole_records(ring, at, RS_CHUNK_ROOM - used);
+		struct rs_chunk *last = ring->last;
+		const size_t size = last ? whole_records(ring, at, rs_chunk_room(last)) : 0;
 
 		if (!size) {
-			if (!used || !add_chunk(ring, at))
+			if ((last && last->start == at) || !add_chunk(ring, at))
 				return;
 			continue;
 		}
-		rs_ring_copy(ring, at, size, ring->last->records + used);
+		rs_ring_copy_uncached(ring, at, size, last->records + (at - last->start));
 		at += size;
 		ring->spilled = ring->last->end = at;
 		advance_tail(ring, at);
@@ -170,7 +170,7 @@ static void copy_uncached(uint8_t *to, const uint8_t *from, size_t size)
 	memcpy(to + at, from + at, size - at);
 }
 
-void rs_ring_copy_for_device(const struct rs_ring *ring, uint64_t start, size_t size, void *to)
+void rs_ring_copy_uncached(const struct rs_ring *ring, uint64_t start, size_t size, void *to)
 {
 	struct iovec parts[2];
 	const int count = rs_ring_parts(ring, start, size, parts);

@@ -96,7 +96,7 @@ struct rs_span rs_ring_claim(struct rs_ring *ring, size_t most);
 /* Points one part at the bytes, or two if they wrap, and returns how many. */
 int rs_ring_parts(const struct rs_ring *ring, uint64_t start, size_t size, struct iovec parts[2]);
 void rs_ring_copy(const struct rs_ring *ring, uint64_t start, size_t size, void *to);
-/* The same for bytes that only a device will read: they bypass the CPU's caches where it can. */
-void rs_ring_copy_for_device(const struct rs_ring *ring, uint64_t start, size_t size, void *to);
+/* The same for bytes that no CPU will read soon: they bypass the CPU's caches where it can. */
+void rs_ring_copy_uncached(const struct rs_ring *ring, uint64_t start, size_t size, void *to);
 
 #endif

@@ -9,7 +9,6 @@
 
 #include <sys/mman.h>
 
-#define HUGE_PAGE (2 * RS_MIB)
 /* Kept free in a buffer for a pass mark and the padding. */
 #define TAIL_ROOM (RS_BLOCK_SIZE + 2 * sizeof(struct rs_mark))
 
@@ -18,8 +17,6 @@ struct staged_sink {
 	const struct rs_staging *staging;
 	struct rs_encoder *encoder; /* or NULL */
 	bool announced;             /* this worker has told a stream's reader that it compresses */
-	void *mapping;
-	size_t mapping_size;
 	uint8_t *buffers;
 	size_t buffer_size;
 	const uint8_t *carried; /* the padded block that the next write replaces, or NULL */
@@ -122,7 +119,7 @@ static enum rs_take copy_take(struct staged_sink *self, struct rs_ring *ring)
 
 	memcpy(to, &mark, sizeof(mark));
 	if (writer->file->spool.caching == RS_CACHING_DIRECT)
-		rs_ring_copy_for_device(ring, span.start, span.size, to + sizeof(mark));
+		rs_ring_copy_uncached(ring, span.start, span.size, to + sizeof(mark));
 	else
 		rs_ring_copy(ring, span.start, span.size, to + sizeof(mark));
 	rs_ring_release(ring, ring->claimed);
@@ -205,8 +202,8 @@ static void staged_destroy(struct rs_sink *sink)
 	struct staged_sink *self = (struct staged_sink *)sink;
 
 	rs_encoder_destroy(self->encoder);
-	if (self->mapping != MAP_FAILED)
-		munmap(self->mapping, self->mapping_size);
+	if (self->buffers)
+		munmap(self->buffers, RS_STAGED_BUFFERS * self->buffer_size);
 	free(self);
 }
 
@@ -245,21 +242,6 @@ bool rs_staged_sink_compress(struct rs_sink *sink, bool on)
 	return true;
 }
 
-static bool map_buffers(struct staged_sink *self)
-{
-	const size_t size = RS_STAGED_BUFFERS * self->buffer_size;
-
-	self->mapping_size = size + HUGE_PAGE;
-	self->mapping = mmap(NULL, self->mapping_size, PROT_READ | PROT_WRITE,
-			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	if (self->mapping == MAP_FAILED)
-		return false;
-	/* With huge pages, a write is a few segments for the device in place of hundreds. */
-	self->buffers = (uint8_t *)rs_round_up((uintptr_t)self->mapping, HUGE_PAGE);
-	madvise(self->buffers, size, MADV_HUGEPAGE);
-	return true;
-}
-
 struct rs_sink *rs_staged_sink_create(struct rs_writer *writer, const struct rs_staging *staging)
 {
 	static const struct rs_sink_ops ops = {
@@ -276,9 +258,12 @@ struct rs_sink *rs_staged_sink_create(struct rs_writer *writer, const struct rs_
 	*self = (struct staged_sink){
 		.base = { .ops = &ops, .writer = writer },
 		.staging = staging,
+		/* With huge pages, a write is a few segments for the device in place of hundreds.
+		 */
+		.buffers = rs_map_huge_pages(RS_STAGED_BUFFERS * staging->buffer_size),
 		.buffer_size = staging->buffer_size,
 	};
-	if (!map_buffers(self) ||
+	if (!self->buffers ||
 	    ((staging->compression_level || staging->unwinder) &&
 	     !(self->encoder = rs_encoder_create(staging->compression_level, staging->header,
 						 staging->unwinder)))) {
