@@ -119,6 +119,19 @@ void rs_ring_set_deinit(struct rs_ring_set *ring_set)
 	free(ring_set->written);
 }
 
+/* While another recorder asks for build ids, the kernel flags our mapping records as having one. */
+static void clear_build_id_flags(uint8_t *records, size_t size)
+{
+	for (size_t at = 0; at < size;) {
+		struct perf_event_header header = rs_record_header(records + at);
+
+		if (header.type == PERF_RECORD_MMAP2)
+			header.misc &= (uint16_t)~PERF_RECORD_MISC_MMAP_BUILD_ID;
+		memcpy(records + at, &header, sizeof(header));
+		at += header.size;
+	}
+}
+
 static bool post_ring(struct rs_worker *worker, struct rs_ring *ring, uint64_t head, bool urgent)
 {
 	struct rs_backlog *backlog = worker->setup->backlog;
@@ -137,6 +150,8 @@ static bool post_ring(struct rs_worker *worker, struct rs_ring *ring, uint64_t h
 					.worker = worker->index,
 					.size = size };
 	rs_ring_copy(ring, ring->claimed, size, message->records);
+	if (!worker->setup->build_ids)
+		clear_build_id_flags(message->records, size);
 	if (worker->setup->staging.unwinder)
 		rs_live_unwinder_add(worker->setup->staging.unwinder, message->records, size);
 	worker->task_backlog += size;

@@ -49,6 +49,7 @@ struct rs_worker_setup {
 	size_t time_offset; /* as in struct rs_ring */
 	struct rs_sampled_events sampled;
 	clockid_t clock;   /* of the records, for rs_clock_now() */
+	bool build_ids;    /* mapping records were asked to have them */
 	bool may_compress; /* a worker may step up to compression by itself */
 };
 

@@ -40,16 +40,24 @@ static void end_with_trailer(struct rs_buffer *out, size_t start,
 	rs_record_end(out, start);
 }
 
+/*
+ * While another recorder asks for build ids, the kernel may flag a device and an inode as one. Most
+ * major numbers give that away.
+ */
 static void take_file_identity(struct rs_cursor *cursor, struct rs_mmap_record *mapping)
 {
+	struct rs_cursor ahead = *cursor;
 	struct mmap2_build_id stored;
 
-	if (mapping->misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
-		rs_cursor_copy(cursor, &stored, sizeof(stored));
-		mapping->build_id.size = (uint8_t)rs_min(stored.size, RS_BUILD_ID_MAX);
-		memcpy(mapping->build_id.bytes, stored.bytes, mapping->build_id.size);
+	rs_cursor_copy(&ahead, &stored, sizeof(stored));
+	if (mapping->misc & PERF_RECORD_MISC_MMAP_BUILD_ID && stored.size &&
+	    stored.size <= RS_BUILD_ID_MAX && !stored.reserved[0]) {
+		mapping->build_id.size = stored.size;
+		memcpy(mapping->build_id.bytes, stored.bytes, stored.size);
+		*cursor = ahead;
 		return;
 	}
+	mapping->misc &= (uint16_t)~PERF_RECORD_MISC_MMAP_BUILD_ID;
 	mapping->major = rs_cursor_u32(cursor);
 	mapping->minor = rs_cursor_u32(cursor);
 	mapping->inode = rs_cursor_u64(cursor);

@@ -208,6 +208,7 @@ static void list_rings(struct rs_capture *capture)
 
 		if (ring->kind == RS_RING_TASKS && event) {
 			capture->dummy = &capture->header.events[event->number];
+			setup->build_ids = capture->dummy->attr.build_id;
 		} else if (ring->kind == RS_RING_SAMPLES || ring->kind == RS_RING_OVERWRITE) {
 			setup->ring_size = rs_max(setup->ring_size, ring->size);
 			capture->workers[ring->worker].rings++;

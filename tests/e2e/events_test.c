@@ -172,6 +172,13 @@ Test(events, perfs_clock_is_tied_to_the_time_of_day_and_serves_every_mode)
 	}
 }
 
+Test(events, a_recorder_that_asks_for_build_ids_costs_us_no_names)
+{
+	sh_ok(RECORD "--no-buildid-mmap -e cpu-clock:u -- " RECORD
+		     "-e cpu-clock:u -o inner spin 100");
+	cr_expect_gt(count_lines("ip,sym", "spin_"), 50);
+}
+
 Test(events, a_breakpoint_sees_each_write)
 {
 	require(!access("/sys/bus/event_source/devices/breakpoint", R_OK), "no breakpoints");

@@ -101,7 +101,7 @@ class Burst:
 def compilation(rig: Rig) -> Words:
     """The compiler, on some of this project's sources."""
     build = rig.scratch / "objects"
-    sources = sorted(ROOT.glob("core/*/*.c"))[: max(2, round(8 * CPUS * rig.scale))]
+    sources = sorted(ROOT.glob("core/*/*.c"))[: max(2, round(48 * CPUS * rig.scale))]
     objects = [build / "obj" / source.relative_to(ROOT).with_suffix(".o") for source in sources]
     make = ["make", "-sB", f"-j{CPUS}", "-C", ROOT, f"BUILD={build}", *objects]
     timed = f"TIMEFORMAT=%R; {{ time MAKEFLAGS= {shlex.join(map(str, make))}; }} 2>&1"
@@ -110,7 +110,7 @@ def compilation(rig: Rig) -> Words:
 
 def redis(rig: Rig) -> Words:
     output_of("redis-server", "--version")
-    return ["env", "-C", rig.scratch, ROOT / "scripts/bench/redis-load", f"{200000 * rig.scale:.0f}"]
+    return ["env", "-C", rig.scratch, ROOT / "scripts/bench/redis-load", f"{600000 * rig.scale:.0f}"]
 
 
 @dataclass

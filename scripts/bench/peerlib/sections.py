@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from .endurance import growth, series
 from .loads import TUNED, Burst, Load, Program, compilation, redis
 from .results import Figures, Findings, Table
 from .rig import CPUS, GB, MIB, Failure, Recorder, Recording, Rig
@@ -334,5 +335,5 @@ def rotation(rig: Rig, findings: Findings) -> None:
 SECTIONS: dict[str, Callable[[Rig, Findings], None]] = {
     section.__name__: section
     for section in (stacks8, worst, stall, slow, compiler, server, calm, off_cpu, stacks32, small)
-    + (lossless, disk, startup, idle, duration, rotation)
+    + (lossless, disk, startup, idle, duration, rotation, growth, series)
 }
