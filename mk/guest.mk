@@ -24,7 +24,7 @@ endif
 
 # Emulating many CPUs is slow, so the tests that gain nothing from them get a small machine.
 test-guest-small: guest-programs
-	$(call in_guest,--cpus 4,!(scale|limits|pmu|from_arm)/*)
+	$(call in_guest,--cpus 4,!(scale|limits|kernel|pmu|from_arm)/*)
 
 test-guest-large: guest-programs
 	$(call in_guest,--cpus $(GUEST_CPUS),@(scale|limits)/*)
@@ -32,10 +32,10 @@ test-guest-large: guest-programs
 test-guest-kernels: test-guest-5.10 test-guest-6.12
 
 test-guest-5.10: guest-programs
-	$(call in_guest,$(TWO_CPUS) --kernel bullseye,@(kernel|advice)/*)
+	$(call in_guest,$(TWO_CPUS) --kernel bullseye,kernel/*)
 
 test-guest-6.12: guest-programs
-	$(call in_guest,$(TWO_CPUS) --kernel trixie,@(kernel|advice)/*)
+	$(call in_guest,$(TWO_CPUS) --kernel trixie,@(kernel/*|advice/io_uring*))
 
 # It runs what `scripts/cross-aarch64 guest-programs` has built, then reads the recordings here.
 ARM_BUILD := $(CURDIR)/build-aarch64
