@@ -37,6 +37,12 @@ bool rs_metadata_get(const struct rs_header *header, struct rs_metadata *metadat
 
 void rs_metadata_add_counts(struct rs_metadata *sum, const struct rs_metadata *part)
 {
+	/* After a gap between segments, no one time stands for when the events were on. */
+	if (!sum->enabled.last)
+		sum->enabled.first = part->enabled.first;
+	else if (part->enabled.first - sum->enabled.last + RS_MILLISECOND > 2 * RS_MILLISECOND)
+		sum->enabled.first = 0;
+	sum->enabled.last = rs_max(sum->enabled.last, part->enabled.last);
 	sum->dropped_samples += part->dropped_samples;
 	sum->lost_task_records += part->lost_task_records;
 	rs_stack_counts_add(&sum->stacks, &part->stacks);

@@ -279,11 +279,25 @@ static void account_events(struct rs_io_thread *io, bool last, struct rs_metadat
 	pthread_mutex_unlock(&io->lock);
 }
 
+/* A thread that is preempted between two readings finds it too small, so the largest is taken. */
+static uint64_t wall_clock_lead(clockid_t clock)
+{
+	int64_t lead = INT64_MIN;
+
+	for (int i = 0; i < 3; i++) {
+		const uint64_t wall = rs_now(CLOCK_REALTIME);
+		const int64_t found = (int64_t)(wall - rs_clock_now(clock));
+
+		lead = found > lead ? found : lead;
+	}
+	return (uint64_t)lead;
+}
+
 /* `start` and `end` are a segment's, on the wall clock. */
 static struct rs_time_bounds enabled_times(const struct rs_capture *capture, uint64_t start,
 					   uint64_t end)
 {
-	const uint64_t shift = rs_now(CLOCK_REALTIME) - rs_clock_now(capture->pool.setup.clock);
+	const uint64_t shift = wall_clock_lead(capture->pool.setup.clock);
 	const uint64_t first = rs_max(start, (uint64_t)capture->source->enabled_time ?: end);
 	const uint64_t last = rs_min(end, (uint64_t)capture->source->disabled_time ?: end);
 
