@@ -42,6 +42,7 @@ static inline void *rs_keyed_get(struct rs_keyed *array, const void *key, size_t
 {
 	if (array->count == array->capacity && !rs_keyed_grow(array, key_size, item_size))
 		return NULL;
+	rs_assert(array->items);
 	uint32_t *slot = rs_keyed_slot(array, key, key_size, item_size);
 
 	if (*slot)

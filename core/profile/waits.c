@@ -73,7 +73,8 @@ void rs_waits_take_header(struct rs_waits *waits, const struct rs_header *header
 		if (header->events[i].attr.write_backward)
 			metadata.enabled = (struct rs_time_bounds){ 0 };
 	waits->recording_start = metadata.enabled.first;
-	rs_time_bounds_join(&waits->times, metadata.enabled);
+	if (metadata.enabled.first)
+		rs_time_bounds_join(&waits->times, metadata.enabled);
 	waits->wakeups = rs_wakeups_find(header);
 }
 
@@ -377,7 +378,8 @@ static void note_loss(struct rs_waits *waits, const struct rs_record *record)
 				    (loss.kind == RS_LOSS_TOTAL ? loss.count : 0));
 	if (!reported && (loss.kind != RS_LOSS_TOTAL || cpu->unreported <= 0))
 		return;
-	cpu->unreported = rs_min(cpu->unreported, 0);
+	if (cpu->unreported > 0)
+		cpu->unreported = 0;
 	waits->lost_time +=
 		time - rs_min(time, rs_max(cpu->last_record ?: time, waits->lost_until));
 	waits->lost_until = cpu->last_loss = time;

@@ -29,7 +29,7 @@ struct rs_sideband {
 int rs_sideband_start(struct rs_sideband *sideband, struct ringspool_error *error);
 void rs_sideband_deinit(struct rs_sideband *sideband);
 
-int rs_sideband_add(struct rs_sideband *sideband, const void *records, size_t size);
+int rs_sideband_add(struct rs_sideband *sideband, const void *given, size_t size);
 /* Lets the task table forget what no sample needs any more. */
 int rs_sideband_advance(struct rs_sideband *sideband);
 

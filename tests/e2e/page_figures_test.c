@@ -98,6 +98,20 @@ Test(page_figures, of_inlined_code_and_of_stacks_that_were_cut_short)
 	cr_assert_eq(json_number_at(seen, "/1/overflow"), 0);
 }
 
+Test(page_figures, stay_whole_when_the_page_is_kept_under_10_mb)
+{
+	sh_ok("objcopy --prefix-symbols=$(printf 'x%%.0s' $(seq 55000)) $BUILD/workloads/varied "
+	      "long");
+	sh_ok("ringspool record -e cpu-clock:u -F 20000 -g -- ./long 300; ringspool report --html "
+	      "page.html");
+	cr_assert_lt(sh_number("wc -c <page.html"), 10000000);
+	sh_ok("grep -qF 'the rarest stacks end in [other]' page.html");
+	cr_assert_eq(
+		sh_number("sed -n 's/^<script id=.data.[^>]*>//; T; s/<.script>$//p' page.html | "
+			  "jq '.events[0].samples | add'"),
+		counted(".samples"));
+}
+
 static void assert_loss(struct json_object *page, uint64_t samples, uint64_t lost)
 {
 	char text[64];
@@ -122,8 +136,9 @@ Test(page_figures, of_loss_in_the_middle_at_the_end_and_under_filters)
 			  until + 1);
 	char addresses[128];
 
-	sh_ok("ringspool report --html all.html; ringspool report --time %s --html time.html",
-	      until);
+	const char *part = sh_ok("printf -- '--cpu %d --time %s'", cpu, until).out;
+
+	sh_ok("ringspool report --html all.html; ringspool report %s --html time.html", part);
 	sh_ok("ringspool report --cpu %d --html lossy.html; ringspool report --cpu %d-8000 --html "
 	      "other.html",
 	      cpu, cpu + 1);
@@ -139,8 +154,8 @@ Test(page_figures, of_loss_in_the_middle_at_the_end_and_under_filters)
 	cr_assert_lt(json_number_at(seen, "/0/timeline/peak"), 3 * LOSSY_RATE);
 
 	cr_assert(lost_until > 0 && lost_until < lost);
-	assert_loss(json_at(seen, "/1"), reported("--time", until), lost_until);
-	assert_saw(seen, "1/facts", "Filter--time");
+	assert_loss(json_at(seen, "/1"), reported(part, ""), lost_until);
+	assert_saw(seen, "1/facts", part);
 	assert_loss(json_at(seen, "/2"), counted(".cpus[0].samples"),
 		    counted(".cpus[0].lost_samples"));
 	assert_saw(seen, "2/facts", "Filter--cpu");

@@ -78,6 +78,9 @@ Test(waits, last_as_long_as_the_recording_if_they_span_its_start_or_end)
 	cr_assert_eq(sh_number("ringspool report --wall --tid $(cat wakes)" WEIGHT), whole);
 	assert_contains(sh_ok("ringspool report --off-cpu --tid $(cat asleep)").out,
 			"[before the recording]");
+	sh_ok("ringspool merge -o merged");
+	cr_assert_eq(sh_number("ringspool report -i merged --wall --tid $(cat asleep)" WEIGHT),
+		     whole);
 	/* Each segment knows of the sleeper by itself. */
 	const uint64_t parts =
 		sh_number("for segment in perf.data.*; do ringspool report -i $segment "

@@ -260,7 +260,7 @@ class FlameGraph {
       const strength = Math.round(100 * Math.min(1, Math.sqrt(5 * Math.abs(change))));
       return `hsl(${change > 0 ? 4 : 215} ${strength}% ${theme["frame-tone"].split(" ")[1]})`;
     }
-    if (kind === KIND.task) return theme.task;
+    if (kind === KIND.task || kind === KIND.state) return theme.task;
     const hue = Number(theme[kind === KIND.kernel ? "kernel-hue" : "user-hue"]);
     return `hsl(${hue + (nameHash(this.tree.nameOf(node)) % 37)} ${theme["frame-tone"]})`;
   }

@@ -197,7 +197,7 @@ static int show_changes(struct diff *diff, struct ringspool_error *error)
 	for (enum side side = BEFORE; side < SIDES; side++) {
 		const struct rs_profile *profile = diff->results[side].profile;
 
-		names[side] = rs_header_event_name(&profile->header->events[event_of(profile)]);
+		names[side] = report_event_name(profile, event_of(profile));
 	}
 	if (strncmp(names[BEFORE].text, names[AFTER].text, strcspn(names[BEFORE].text, ":/")) != 0)
 		return rs_fail(error, -EINVAL,
