@@ -1,4 +1,4 @@
-/* What crosses between a program and a library that may be older or newer than it. */
+/* Copies public structs and errors between a program and another version of the library. */
 #ifndef RS_API_BOUNDARY_H
 #define RS_API_BOUNDARY_H
 

@@ -1,4 +1,4 @@
-/* The main thread's one wait: register an fd and a handler. For one thread at a time. */
+/* An epoll loop of fds and timers. The main thread and the I/O thread each have one. */
 #ifndef RS_BASE_LOOP_H
 #define RS_BASE_LOOP_H
 

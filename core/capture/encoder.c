@@ -5,20 +5,20 @@
 #include "core/format/sample.h"
 
 /* Records stop here, which leaves room for a pass mark. */
-#define CHUNK_SIZE (RS_COMPRESS_INPUT_MAX - sizeof(struct rs_mark))
+#define INPUT_SIZE (RS_COMPRESS_INPUT_MAX - sizeof(struct rs_mark))
 #define RECORD_ROOM (RS_RECORD_MAX + 1)
 
 struct rs_encoder {
 	struct rs_compressor *compressor;  /* or NULL */
 	struct rs_unwind_client *unwinder; /* or NULL */
 	const struct rs_header *header;    /* NULL if no event dumps stacks */
-	const struct rs_ring *marked;      /* whose span the chunk's end is in */
+	const struct rs_ring *marked;      /* whose span the input buffer's end is in */
 	size_t mark_at;                    /* where that span's mark is */
 	bool frame_open, waiting;
 	size_t used;
 	uint64_t samples;
 	/* The last record is trimmed into place before it is known to fit. */
-	_Alignas(8) uint8_t chunk[RS_COMPRESS_INPUT_MAX + RECORD_ROOM];
+	_Alignas(8) uint8_t input[RS_COMPRESS_INPUT_MAX + RECORD_ROOM];
 	_Alignas(8) uint8_t unwrapped[RECORD_ROOM];
 };
 
@@ -49,7 +49,7 @@ void rs_encoder_destroy(struct rs_encoder *encoder)
 
 static void put_mark(struct rs_encoder *encoder, struct rs_mark mark)
 {
-	memcpy(encoder->chunk + encoder->used, &mark, sizeof(mark));
+	memcpy(encoder->input + encoder->used, &mark, sizeof(mark));
 	encoder->used += sizeof(mark);
 }
 
@@ -93,21 +93,21 @@ static void read_ahead(const struct rs_ring *ring, uint64_t next, size_t size)
 	}
 }
 
-/* Fills the chunk from `at` on, and returns where the records end. */
+/* Fills the input buffer from `at` on, and returns where the records end. */
 static size_t fill(struct rs_encoder *encoder, struct rs_ring *ring, size_t most, size_t at)
 {
 	const uint64_t end = ring->claimed + rs_min(most, rs_ring_claimable(ring));
 
-	if (!encoder->header && at < CHUNK_SIZE) {
-		const struct rs_span span = rs_ring_claim(ring, rs_min(most, CHUNK_SIZE - at));
+	if (!encoder->header && at < INPUT_SIZE) {
+		const struct rs_span span = rs_ring_claim(ring, rs_min(most, INPUT_SIZE - at));
 
-		rs_ring_copy(ring, span.start, span.size, encoder->chunk + at);
+		rs_ring_copy(ring, span.start, span.size, encoder->input + at);
 		encoder->samples += span.samples;
 		if (span.size)
 			return at + span.size;
 	}
-	/* An empty chunk takes one record of any size. */
-	for (bool first = !encoder->used; at < CHUNK_SIZE && ring->claimed < end; first = false) {
+	/* An empty input buffer takes one record of any size. */
+	for (bool first = !encoder->used; at < INPUT_SIZE && ring->claimed < end; first = false) {
 		const size_t size = rs_ring_next_size(ring);
 
 		if (size > end - ring->claimed)
@@ -115,10 +115,10 @@ static size_t fill(struct rs_encoder *encoder, struct rs_ring *ring, size_t most
 		if (size < end - ring->claimed)
 			read_ahead(ring, ring->claimed + size, size);
 		struct rs_stack_counts stacks = { 0 };
-		const size_t encoded = encode_next(encoder, ring, encoder->chunk + at, &stacks);
+		const size_t encoded = encode_next(encoder, ring, encoder->input + at, &stacks);
 
 		encoder->waiting = !encoded;
-		if (!encoded || (at + encoded > CHUNK_SIZE && !first))
+		if (!encoded || (at + encoded > INPUT_SIZE && !first))
 			break;
 		at += encoded;
 		rs_stack_counts_add(&ring->stacks, &stacks);
@@ -183,16 +183,16 @@ struct rs_encoded rs_encoder_emit(struct rs_encoder *encoder, bool end_frame, ui
 
 	/* perf stops at a compressed record that yields nothing. */
 	if (!encoder->used)
-		rs_padding_fill(encoder->chunk, encoder->used = sizeof(struct perf_event_header));
+		rs_padding_fill(encoder->input, encoder->used = sizeof(struct perf_event_header));
 	if (!encoder->compressor) {
-		memcpy(to, encoder->chunk, encoded.size = encoder->used);
+		memcpy(to, encoder->input, encoded.size = encoder->used);
 		end_frame = true;
 	}
 	for (size_t done = 0; encoder->compressor && done < encoder->used && !encoded.error;) {
 		const size_t piece = rs_min(encoder->used - done, RS_COMPRESS_INPUT_MAX);
 		const bool last = done + piece == encoder->used;
 		const ssize_t size =
-			rs_compress_record(encoder->compressor, encoder->chunk + done, piece,
+			rs_compress_record(encoder->compressor, encoder->input + done, piece,
 					   end_frame && last, to + encoded.size);
 
 		encoded.error = size < 0 ? (int)size : 0;

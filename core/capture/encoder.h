@@ -1,6 +1,7 @@
 /*
- * Gathers records into a chunk, with their stack dumps trimmed or unwound, and perhaps compresses
- * it. A chunk holds whole records, so that a file can be cut after any chunk. For one worker.
+ * Gathers records into an input buffer, with their stack dumps trimmed or unwound, and perhaps
+ * compresses it. An input buffer holds whole records, so that a file can be cut wherever one ends.
+ * For one worker.
  */
 #ifndef RS_CAPTURE_ENCODER_H
 #define RS_CAPTURE_ENCODER_H
@@ -8,7 +9,8 @@
 #include "core/capture/ring.h"
 #include "core/unwind/live.h"
 
-/* The most that a chunk becomes: one compressed record, or two for the very largest sample. */
+/* The most that an input buffer becomes: one compressed record, or two for the very largest sample.
+ */
 #define RS_ENCODED_MAX (2 * 64 * RS_KIB)
 /* The most that it grows by when it does not compress. */
 #define RS_ENCODED_GROWTH 1024
@@ -27,20 +29,20 @@ struct rs_encoder *rs_encoder_create(int level, const struct rs_header *header,
 void rs_encoder_destroy(struct rs_encoder *encoder);
 
 /*
- * Claims and releases up to `most` bytes of the ring's records. Returns false if the chunk has to
- * be emitted first, or if the next sample is waiting for the unwinder.
+ * Claims and releases up to `most` bytes of the ring's records. Returns false if the input buffer
+ * has to be emitted first, or if the next sample is waiting for the unwinder.
  */
 bool rs_encoder_take(struct rs_encoder *encoder, struct rs_ring *ring, size_t most);
 bool rs_encoder_is_waiting(const struct rs_encoder *encoder);
 void rs_encoder_end_pass(struct rs_encoder *encoder);
 
-/* Bytes in the chunk. */
+/* Bytes in the input buffer. */
 size_t rs_encoder_pending(const struct rs_encoder *encoder);
 bool rs_encoder_frame_open(const struct rs_encoder *encoder);
-/* Abandons the open frame, so that the next chunk can begin another file. */
+/* Abandons the open frame, so that the next input buffer can begin another file. */
 void rs_encoder_restart(struct rs_encoder *encoder);
 
-/* Puts the chunk, even an empty one, into the RS_ENCODED_MAX bytes at `to`. */
+/* Puts the input buffer, even an empty one, into the RS_ENCODED_MAX bytes at `to`. */
 struct rs_encoded rs_encoder_emit(struct rs_encoder *encoder, bool end_frame, uint8_t *to);
 
 #endif

@@ -126,8 +126,8 @@ static enum rs_take copy_take(struct staged_sink *self, struct rs_ring *ring)
 	return RS_TAKE_SOME;
 }
 
-/* What the quota must cover for the chunk, should it not compress at all. */
-static size_t chunk_cost(const struct staged_sink *self)
+/* What the quota must cover for the input buffer, should it not compress at all. */
+static size_t input_cost(const struct staged_sink *self)
 {
 	return self->encoder ? rs_encoder_pending(self->encoder) + 2 * RS_ENCODED_GROWTH : 0;
 }
@@ -135,11 +135,11 @@ static size_t chunk_cost(const struct staged_sink *self)
 static enum rs_take encode_take(struct staged_sink *self, struct rs_ring *ring)
 {
 	for (;;) {
-		/* Room for this chunk, and for the record that ends the frame. */
+		/* Room for this input buffer, and for the record that ends the frame. */
 		if (!make_room(self, 2 * RS_ENCODED_MAX))
 			return RS_TAKE_BUSY;
 		const size_t most =
-			rs_sink_quota(&self->base, ring, 256 * RS_KIB, chunk_cost(self));
+			rs_sink_quota(&self->base, ring, 256 * RS_KIB, input_cost(self));
 
 		if (most && rs_encoder_take(self->encoder, ring, most))
 			return RS_TAKE_SOME;
@@ -176,16 +176,16 @@ static void staged_pause(struct rs_sink *sink)
 	const struct staged_sink *self = (struct staged_sink *)sink;
 
 	rs_writer_refund(sink->writer,
-			 self->encoder && rs_encoder_pending(self->encoder) ? chunk_cost(self) : 0);
+			 self->encoder && rs_encoder_pending(self->encoder) ? input_cost(self) : 0);
 }
 
 static void staged_flush(struct rs_sink *sink, bool last)
 {
 	struct staged_sink *self = (struct staged_sink *)sink;
 	struct rs_writer *writer = sink->writer;
-	const bool has_chunk = self->encoder && rs_encoder_pending(self->encoder);
+	const bool has_input = self->encoder && rs_encoder_pending(self->encoder);
 
-	if (writer->open && (writer->open->checkpoint_count || has_chunk))
+	if (writer->open && (writer->open->checkpoint_count || has_input))
 		push(self, last || self->staging->whole_frames, false);
 	staged_pause(sink);
 	if (!last)
@@ -232,7 +232,7 @@ bool rs_staged_sink_compress(struct rs_sink *sink, bool on)
 		return (self->encoder = rs_encoder_create(1, self->staging->header, NULL)) != NULL;
 	/* Plain records may follow only where a zstd frame has ended. */
 	if (rs_encoder_pending(self->encoder) || rs_encoder_frame_open(self->encoder)) {
-		if (rs_writer_reserve(sink->writer, chunk_cost(self)) < chunk_cost(self) ||
+		if (rs_writer_reserve(sink->writer, input_cost(self)) < input_cost(self) ||
 		    !make_room(self, RS_ENCODED_MAX))
 			return false;
 		emit(self, true);

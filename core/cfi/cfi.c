@@ -384,7 +384,7 @@ static bool run(struct program *program, struct rs_cursor code, uint64_t address
 static void note_if_plain(struct rs_unwind_rules *rules)
 {
 	uint32_t saved = 0;
-	int64_t lowest = 0;
+	uint64_t size = 0;
 
 	for (size_t i = 0; i < rules->count; i++) {
 		const struct rs_rule *rule = &rules->registers[i];
@@ -393,12 +393,12 @@ static void note_if_plain(struct rs_unwind_rules *rules)
 		    rule->offset > -(int32_t)sizeof(uint64_t))
 			return;
 		saved |= UINT32_C(1) << rule->target;
-		lowest = rs_min(lowest, (int64_t)rule->offset);
+		size = rs_max(size, (uint64_t) - (int64_t)rule->offset);
 	}
 	if (rules->cfa.kind != RS_RULE_IS_REGISTER || !(saved >> rules->return_register & 1))
 		return;
 	rules->plain_registers = saved;
-	rules->plain_size = (uint64_t)-lowest;
+	rules->plain_size = size;
 }
 
 static struct rs_unwind_rules *copy_rules(const struct row *row, const struct cie *cie)

@@ -381,7 +381,7 @@ int rs_merge_run(struct rs_series *series, const struct rs_merge *merge,
 
 	*totals = (struct rs_merge_totals){ 0 };
 	if (!result && reader && may_have_traces(rs_reader_header(reader)))
-		result = rs_reader_spool(reader, error);
+		result = rs_reader_save_pipe(reader, error);
 	if (!result)
 		result = write_output(&merger, &totals->bytes);
 	if (!result)

@@ -1,12 +1,7 @@
 #include "core/events/batching.h"
 
+#include "core/events/pmu.h"
 #include "core/format/header.h"
-
-#ifdef __x86_64__
-#define HAS_PEBS true
-#else
-#define HAS_PEBS false
-#endif
 
 /* With any of these in its samples, an event needs an interrupt for each. */
 #define SOFTWARE_FIELDS                                                                            \
@@ -15,8 +10,8 @@
 
 static bool could_be_batched(const struct perf_event_attr *attr)
 {
-	return HAS_PEBS && rs_needs_counter(attr) && attr->precise_ip && !attr->freq &&
-	       attr->sample_period && !(attr->sample_type & SOFTWARE_FIELDS);
+	return rs_needs_counter(attr) && attr->precise_ip && !attr->freq && attr->sample_period &&
+	       !(attr->sample_type & SOFTWARE_FIELDS);
 }
 
 void rs_events_choose_clock(struct rs_events *events)
@@ -27,6 +22,7 @@ void rs_events_choose_clock(struct rs_events *events)
 		return;
 	for (size_t i = 0; i < events->count; i++)
 		batched |= could_be_batched(&events->list[i].attr);
+	batched = batched && rs_pmu_has_pebs();
 	for (size_t i = 0; i < events->count; i++) {
 		events->list[i].attr.use_clockid = !batched;
 		events->list[i].attr.clockid = batched ? 0 : CLOCK_MONOTONIC;

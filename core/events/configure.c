@@ -307,7 +307,7 @@ static struct rs_event *add_dummy(struct rs_events *events, const char *name,
 {
 	struct rs_event *event = rs_events_append(events);
 
-	if (!event || rs_event_name(event, NULL, "%s", name))
+	if (!event || rs_event_set_name(event, NULL, "%s", name))
 		return NULL;
 	event->attr.type = PERF_TYPE_SOFTWARE;
 	event->attr.config = PERF_COUNT_SW_DUMMY;

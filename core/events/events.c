@@ -16,7 +16,8 @@ struct rs_event *rs_events_append(struct rs_events *events)
 	return &events->list[events->count++];
 }
 
-int rs_event_name(struct rs_event *event, struct ringspool_error *error, const char *format, ...)
+int rs_event_set_name(struct rs_event *event, struct ringspool_error *error, const char *format,
+		      ...)
 {
 	va_list arguments;
 	char *name;

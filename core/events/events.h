@@ -72,8 +72,8 @@ struct rs_events {
 struct rs_event *rs_events_append(struct rs_events *events);
 
 /* Replaces the name, which the arguments may refer to. */
-int rs_event_name(struct rs_event *event, struct ringspool_error *error, const char *format, ...)
-	RS_PRINTF(3, 4);
+int rs_event_set_name(struct rs_event *event, struct ringspool_error *error, const char *format,
+		      ...) RS_PRINTF(3, 4);
 
 /* Adds what one -e (or, with `trigger`, one --switch-output-event) names. */
 int rs_events_parse(struct rs_events *events, const char *text, bool trigger,

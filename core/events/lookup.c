@@ -56,7 +56,7 @@ static int add(struct query *query, const struct perf_event_attr *attr, struct r
 	query->known = true;
 	event->attr = *attr;
 	event->attr.size = PERF_ATTR_SIZE_VER7;
-	return rs_event_name(event, query->error, "%s", query->text->whole);
+	return rs_event_set_name(event, query->error, "%s", query->text->whole);
 }
 
 static int apply_terms(const struct query *query, struct rs_event *event, const struct rs_pmu *pmu)
@@ -70,8 +70,8 @@ static int name_with_pmu(const struct query *query, struct rs_event *event,
 {
 	const struct rs_event_text *text = query->text;
 
-	return rs_event_name(event, query->error, "%s/%s%s%s/%s", pmu->name, text->name,
-			     text->terms ? "," : "", text->terms ?: "", text->modifiers);
+	return rs_event_set_name(event, query->error, "%s/%s%s%s/%s", pmu->name, text->name,
+				 text->terms ? "," : "", text->terms ?: "", text->modifiers);
 }
 
 static int add_generic(struct query *query, const struct perf_event_attr *attr)
@@ -133,8 +133,8 @@ static int add_if_matching(void *context, const struct rs_pmu *pmu)
 
 	if (result || query->matching_pmus == 1 || events->list[events->count - 1].terms.renamed)
 		return result;
-	return rs_event_name(&events->list[events->count - 1], query->error, "%s/%s/%s", pmu->name,
-			     text->terms, text->modifiers);
+	return rs_event_set_name(&events->list[events->count - 1], query->error, "%s/%s/%s",
+				 pmu->name, text->terms, text->modifiers);
 }
 
 static int add_if_alias(void *context, const struct rs_pmu *pmu)
@@ -180,7 +180,7 @@ static int add_tracepoint(void *context, const struct rs_tracepoint *tracepoint)
 		event->tracepoint = NULL;
 		return rs_out_of_memory(query->error);
 	}
-	result = rs_event_name(event, query->error, "%s", event->tracepoint);
+	result = rs_event_set_name(event, query->error, "%s", event->tracepoint);
 	return result ?: apply_terms(query, event, NULL);
 }
 

@@ -88,6 +88,13 @@ bool rs_pmu_hybrid(size_t index, struct rs_pmu *pmu)
 	return false;
 }
 
+/* Only Intel's driver has this file. */
+bool rs_pmu_has_pebs(void)
+{
+	return !access(DEVICES "/cpu/caps/pmu_name", F_OK) ||
+	       !access(DEVICES "/cpu_core/caps/pmu_name", F_OK);
+}
+
 bool rs_pmu_cpus(const struct rs_pmu *pmu, struct rs_cpumask *cpus)
 {
 	char list[8192];

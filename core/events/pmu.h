@@ -29,6 +29,9 @@ bool rs_pmu_is_hybrid(const struct rs_pmu *pmu);
 /* The hybrid PMU at `index`, the biggest cores first. False past the last. */
 bool rs_pmu_hybrid(size_t index, struct rs_pmu *pmu);
 
+/* Whether the cores' PMU is Intel's, whose precise events use PEBS. */
+bool rs_pmu_has_pebs(void);
+
 /* False if it exists on every CPU. */
 bool rs_pmu_cpus(const struct rs_pmu *pmu, struct rs_cpumask *cpus);
 

@@ -61,7 +61,7 @@ struct rs_sampling {
 	bool off_cpu;   /* also sample every context switch */
 	bool unwound;   /* stack dumps are unwound while recording, so no reader sees them */
 	bool no_clock;  /* perf's own clock, with which the kernel can batch PEBS samples */
-	bool has_clock; /* otherwise CLOCK_MONOTONIC */
+	bool has_clock; /* -k was given; with neither, rs_events_choose_clock() decides */
 	clockid_t clock;
 };
 

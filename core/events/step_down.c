@@ -83,7 +83,7 @@ static void name_as_user_only(struct rs_event *event)
 		strchr(event->name, '/') || (colon && rs_modifiers_valid(colon + 1));
 
 	if (!event->terms.renamed && !event->tracepoint)
-		rs_event_name(event, NULL, "%s%s", event->name, has_modifiers ? "u" : ":u");
+		rs_event_set_name(event, NULL, "%s%s", event->name, has_modifiers ? "u" : ":u");
 }
 
 static bool leave_out_kernel(const struct step *step)
@@ -137,7 +137,7 @@ static bool use_cpu_clock(const struct step *step)
 	    !rs_test_open(&step->refusal, on_host))
 		return false;
 	if (!event->terms.renamed &&
-	    rs_event_name(event, NULL, "cpu-clock%s", event->name + strcspn(event->name, ":/")))
+	    rs_event_set_name(event, NULL, "cpu-clock%s", event->name + strcspn(event->name, ":/")))
 		return false;
 	rs_notify(step->notices, event->terms.most_precise ? RS_NOTICE_DETAIL : RS_NOTICE_INFO,
 		  "this machine cannot sample cycles, so cpu-clock takes their place.");
@@ -219,7 +219,7 @@ static bool leave_out_core_kind(const struct step *step)
 	event->attr.type = PERF_TYPE_SOFTWARE;
 	event->attr.config = PERF_COUNT_SW_DUMMY;
 	event->attr.precise_ip = 0;
-	return !rs_event_name(event, NULL, "%s", "dummy");
+	return !rs_event_set_name(event, NULL, "%s", "dummy");
 }
 
 static bool break_weak_group(const struct step *step)

@@ -162,7 +162,7 @@ static int set_common_term(const struct term_list *list, const struct rs_keyword
 	switch (term->value) {
 	case TERM_NAME:
 		terms->renamed = true;
-		return rs_event_name(list->event, error, "%s", value);
+		return rs_event_set_name(list->event, error, "%s", value);
 	case TERM_CALL_GRAPH:
 		return rs_parse_call_graph(value, &terms->call_graph, error);
 	case TERM_STACK_SIZE:

@@ -113,6 +113,18 @@ static int install_first(struct directory_output *self)
 	return result;
 }
 
+/* A file that two segments share is on the disk once, and goes with the later of them. */
+static void refund_shared_symbols(struct directory_output *self)
+{
+	struct rs_budget *budget = &self->base.budget;
+	uint64_t bytes, sequence;
+
+	while (self->base.store &&
+	       (bytes = rs_symbol_store_take_passed_on(self->base.store, &sequence)))
+		if (rs_segment_list_discount(&self->list, sequence, bytes) || !budget->keep)
+			rs_budget_refund(budget, bytes);
+}
+
 static int install_next(struct directory_output *self)
 {
 	struct rs_symbol_store *store = self->base.store;
@@ -120,6 +132,8 @@ static int install_next(struct directory_output *self)
 
 	if (result)
 		return result;
+	/* The switch makes the store forget its oldest segment. */
+	refund_shared_symbols(self);
 	if (store)
 		rs_symbol_store_switch(store, self->newest->directory);
 	return 0;
@@ -283,18 +297,6 @@ static int finish_segment(void *context)
 static int sync_parent(void *path)
 {
 	return rs_output_path_sync(path);
-}
-
-/* A file that two segments share is on the disk once, and goes with the later of them. */
-static void refund_shared_symbols(struct directory_output *self)
-{
-	struct rs_budget *budget = &self->base.budget;
-	uint64_t bytes, sequence;
-
-	while (self->base.store &&
-	       (bytes = rs_symbol_store_take_passed_on(self->base.store, &sequence)))
-		if (rs_segment_list_discount(&self->list, sequence, bytes) || !budget->keep)
-			rs_budget_refund(budget, bytes);
 }
 
 static int add_to_list(struct directory_output *self, const char *suffix, uint64_t bytes,

@@ -16,7 +16,7 @@ struct rs_segment {
 	uint64_t written; /* of that, the header and data.meta */
 
 	uint64_t content; /* and of that, task records since it opened */
-	uint64_t unused;  /* charged for the first header and the spare, less what became of them */
+	uint64_t unused;  /* charged for the first header and the spare file, and not used */
 
 	int directory; /* locked; -1 if the segment is not open */
 	int meta;

@@ -164,7 +164,7 @@ static int add_recording(struct reading *reading, struct rs_reader *reader,
 		result = rs_scan_tasks(reader, add_to_history, history, error)
 				 ?: counting_failed(error, rs_history_finish(history));
 	else if (rs_lost_samples_need_times(&profile->options))
-		result = rs_reader_spool(reader, error);
+		result = rs_reader_save_pipe(reader, error);
 	if (result || (result = count(reader, reading, in_order, error)))
 		return result;
 	add_metadata(profile, reader);

@@ -11,8 +11,8 @@
 
 #include <inttypes.h>
 
-#define WINDOW_SIZE (96 * RS_KIB)
-_Static_assert(WINDOW_SIZE >= RS_WALK_LEAST_WINDOW, "a window must fit any record");
+#define BUFFER_SIZE (96 * RS_KIB)
+_Static_assert(BUFFER_SIZE >= RS_WALK_LEAST_BUFFER, "a buffer must fit any record");
 
 /*
  * Rounds assume that a record is in its ring as soon as it has its time. A virtual CPU can be
@@ -64,7 +64,7 @@ struct rs_order {
 static void start_pass(struct rs_order *order, struct lookahead *lookahead, enum method method)
 {
 	rs_walk_init(&lookahead->walk, order->recording, lookahead->low_watermark.stream,
-		     (struct rs_walk_options){ .window_size = WINDOW_SIZE });
+		     (struct rs_walk_options){ .buffer_size = BUFFER_SIZE });
 	lookahead->method = method;
 	lookahead->low_watermark.position = 0;
 }

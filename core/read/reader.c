@@ -66,7 +66,7 @@ bool rs_reader_finished(const struct rs_reader *reader)
 					      metadata.flags & RS_METADATA_FINISHED);
 }
 
-int rs_reader_spool(struct rs_reader *reader, struct ringspool_error *error)
+int rs_reader_save_pipe(struct rs_reader *reader, struct ringspool_error *error)
 {
 	return rs_stream_spool(&reader->recording.streams[0], error);
 }

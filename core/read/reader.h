@@ -2,7 +2,7 @@
  * The one reader: any recording, in exact time order, in bounded memory. For one thread.
  *
  * A pass over the records is a series of rs_reader_next() calls, or one call from scan.h. Files
- * allow any number of passes. A pipe allows one, unless rs_reader_spool() comes first.
+ * allow any number of passes. A pipe allows one, unless rs_reader_save_pipe() comes first.
  *
  * No pass gives marks, padding, rounds, compressed records, records of unknown types, or those
  * that carry a pipe's header. The header's events are fixed once the reader is open. In the pipe
@@ -67,7 +67,7 @@ enum rs_layout rs_reader_layout(const struct rs_reader *reader);
 bool rs_reader_finished(const struct rs_reader *reader);
 
 /* Before the first pass: copies a pipe to an unlinked temporary file. Does nothing to files. */
-int rs_reader_spool(struct rs_reader *reader, struct ringspool_error *error);
+int rs_reader_save_pipe(struct rs_reader *reader, struct ringspool_error *error);
 
 /*
  * 1 with the next record in time order, 0 at the end, or a negative errno. Damage is a notice.

@@ -12,7 +12,7 @@
 #include <stdatomic.h>
 
 /* Small enough to still be in the CPU's cache when its records are visited. */
-#define WINDOW_SIZE (256 * RS_KIB)
+#define BUFFER_SIZE (256 * RS_KIB)
 #define BYTES_WORTH_A_THREAD (2 * RS_MIB)
 /* More than this on one stream only wait for each other. */
 #define THREADS_PER_STREAM 3
@@ -89,7 +89,7 @@ static int scan_block(struct scan *scan, struct shared_walk *shared, void *conte
 
 	scan->done += shared->walk.offset - offset;
 	shared->ended = found <= 0;
-	/* The block is in the walk's window, which the next thread to get the lock refills. */
+	/* The block is in the walk's buffer, which the next thread to get the lock refills. */
 	if (found > 0 && !alone)
 		rs_walk_detach(&shared->walk, &block, spare);
 	if (!alone)
@@ -105,7 +105,7 @@ static int scan_on_thread(void *argument, size_t thread)
 {
 	struct scan *scan = argument;
 	void *context = (char *)scan->contexts + thread * scan->context_size;
-	uint8_t *spare = malloc(WINDOW_SIZE);
+	uint8_t *spare = malloc(BUFFER_SIZE);
 	struct ringspool_error error;
 	int result = spare ? 0 : rs_out_of_memory(&error);
 	int none = 0;
@@ -134,7 +134,7 @@ static int longest_first(const void *left, const void *right)
 static int run_scan(struct scan *scan, size_t threads, struct ringspool_error *error)
 {
 	const size_t count = scan->recording->stream_count;
-	const struct rs_walk_options options = { .window_size = WINDOW_SIZE,
+	const struct rs_walk_options options = { .buffer_size = BUFFER_SIZE,
 						 .skip_sample_spans = scan->skip_sample_spans };
 
 	scan->walks = calloc(count, sizeof(*scan->walks));
@@ -273,7 +273,7 @@ static int sort_tasks(struct rs_reader *reader, struct rs_sorter *sorter,
 int rs_scan_tasks(struct rs_reader *reader, rs_record_visitor *visit, void *context,
 		  struct ringspool_error *error)
 {
-	int result = rs_reader_spool(reader, error);
+	int result = rs_reader_save_pipe(reader, error);
 
 	if (result)
 		return result;

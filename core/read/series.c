@@ -111,7 +111,7 @@ static int find_times(const struct rs_series_entry *entry, struct rs_time_range 
 		return 0;
 	times->last = 0;
 	if (!rs_reader_open(entry->path, NULL, &reader, NULL))
-		result = rs_reader_find_span(reader, times, error);
+		result = rs_reader_find_time_range(reader, times, error);
 	rs_reader_close(reader);
 	if (times->last)
 		*times = (struct rs_time_range){ times->first + entry->shift,

@@ -21,6 +21,7 @@ struct rs_series_entry {
 	uint64_t wall_time;     /* by which the entries are ordered */
 	uint64_t shift;         /* from its clock to the first entry's, which a reboot changes */
 	struct rs_time_range times; /* of its samples, shifted; all of time if it does not say */
+	bool drifts;                /* from the wall clock, since it is on the clock of perf */
 };
 
 struct rs_series;

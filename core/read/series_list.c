@@ -86,6 +86,17 @@ static const char *text_of(const struct rs_header *header, enum rs_feature featu
 	return rs_feature_string(header, feature) ?: "";
 }
 
+/* perf's own clock can be joined to another one by way of the wall clock. */
+static bool clocks_agree(const struct rs_header *first, const struct rs_header *second)
+{
+	const struct perf_event_attr *a = &first->events[0].attr, *b = &second->events[0].attr;
+
+	if (a->use_clockid == b->use_clockid)
+		return a->clockid == b->clockid;
+	return first->has_feature[RS_FEATURE_CLOCK_DATA] &&
+	       second->has_feature[RS_FEATURE_CLOCK_DATA];
+}
+
 /* Why `header` cannot be read together with `first`, or NULL. */
 static const char *conflict_of(const struct rs_header *first, const struct rs_header *header)
 {
@@ -105,7 +116,8 @@ static const char *conflict_of(const struct rs_header *first, const struct rs_he
 		if (a->sample_type != b->sample_type || a->read_format != b->read_format ||
 		    a->sample_regs_user != b->sample_regs_user ||
 		    a->sample_regs_intr != b->sample_regs_intr ||
-		    a->branch_sample_type != b->branch_sample_type || a->clockid != b->clockid ||
+		    a->branch_sample_type != b->branch_sample_type ||
+		    !clocks_agree(first, header) ||
 		    (!(a->sample_type & PERF_SAMPLE_PERIOD) &&
 		     a->sample_period != b->sample_period))
 			return "their samples have different fields or clocks. Read each alone";
@@ -134,6 +146,7 @@ static void describe(struct rs_series_entry *entry, const struct rs_reader *read
 
 	rs_metadata_get(header, &metadata);
 	rs_feature_clock_data(header, &clock);
+	entry->drifts = clock.clock == RS_CLOCK_PERF;
 	entry->run = metadata.run;
 	entry->sequence = metadata.sequence;
 	entry->wall_time = metadata.run ?: clock.wall_time;
@@ -192,11 +205,12 @@ static void drop_copies(struct rs_series_list *list)
 
 static void set_shifts(struct rs_series_list *list)
 {
-	const uint64_t most = list->header.events[0].attr.use_clockid ? SAME_BOOT : MOST_DRIFT;
 	uint64_t boot = list->entries[0].shift, shift = 0;
 
 	for (size_t i = 0; i < list->count; i++) {
 		struct rs_series_entry *entry = &list->entries[i];
+		const uint64_t most =
+			entry->drifts || (i && entry[-1].drifts) ? MOST_DRIFT : SAME_BOOT;
 		const bool earlier_clock = i && entry->run != entry[-1].run && entry->times.first &&
 					   entry->times.first + shift < entry[-1].times.first;
 

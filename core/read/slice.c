@@ -112,8 +112,8 @@ static int widen_span(void *context, const struct rs_record *record)
 	return 0;
 }
 
-int rs_reader_find_span(struct rs_reader *reader, struct rs_time_range *span,
-			struct ringspool_error *error)
+int rs_reader_find_time_range(struct rs_reader *reader, struct rs_time_range *span,
+			      struct ringspool_error *error)
 {
 	struct span_finder finders[RS_SCAN_MOST_THREADS];
 	void *contexts[RS_SCAN_MOST_THREADS];
@@ -129,7 +129,7 @@ int rs_reader_find_span(struct rs_reader *reader, struct rs_time_range *span,
 		finders[i].span = no_time;
 		contexts[i] = &finders[i].span;
 	}
-	int result = rs_reader_spool(reader, error);
+	int result = rs_reader_save_pipe(reader, error);
 
 	if (!result)
 		result = rs_scan(reader, widen_span, contexts, rs_scan_threads(reader), error);
@@ -415,7 +415,7 @@ int rs_slice_init_from(struct rs_slice *slice, const struct rs_slice_source *sou
 static int find_readers_span(void *reader, struct rs_time_range *span,
 			     struct ringspool_error *error)
 {
-	return rs_reader_find_span(reader, span, error);
+	return rs_reader_find_time_range(reader, span, error);
 }
 
 int rs_slice_init(struct rs_slice *slice, struct rs_reader *reader, const char *cpus,

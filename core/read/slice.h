@@ -46,8 +46,8 @@ int rs_slice_init_from(struct rs_slice *slice, const struct rs_slice_source *sou
 		       const char *cpus, const char *times, struct ringspool_error *error);
 
 /* The times of the first and last samples. Both are 0 if there are none. */
-int rs_reader_find_span(struct rs_reader *reader, struct rs_time_range *span,
-			struct ringspool_error *error);
+int rs_reader_find_time_range(struct rs_reader *reader, struct rs_time_range *span,
+			      struct ringspool_error *error);
 
 static inline bool rs_slice_is_everything(const struct rs_slice *slice)
 {

@@ -36,15 +36,15 @@ void rs_walk_init(struct rs_walk *walk, struct rs_recording *recording, size_t s
 		.options = options,
 		.facts.whole_end = recording->streams[stream].start,
 		.offset = recording->streams[stream].start,
-		.read_size = options.skip_sample_spans ? READ_AFTER_JUMP : options.window_size,
+		.read_size = options.skip_sample_spans ? READ_AFTER_JUMP : options.buffer_size,
 	};
 }
 
 void rs_walk_deinit(struct rs_walk *walk)
 {
-	free(walk->window);
+	free(walk->buffer);
 	rs_expander_destroy(walk->expander);
-	walk->window = NULL;
+	walk->buffer = NULL;
 	walk->expander = NULL;
 }
 
@@ -205,7 +205,7 @@ static struct rs_cursor skim_samples(struct rs_cursor cursor)
 	}
 }
 
-/* Takes the plain records at the start of the window. The block is empty if there are none. */
+/* Takes the plain records at the start of the buffer. The block is empty if there are none. */
 static void take_plain(struct rs_walk *walk, struct rs_block *block)
 {
 	struct rs_cursor cursor = walk->unread;
@@ -289,7 +289,7 @@ static int step_in_compressed(struct rs_walk *walk, struct rs_block *block)
 static int enter_compressed(struct rs_walk *walk, size_t size, struct ringspool_error *error)
 {
 	if (!walk->expander)
-		walk->expander = rs_expander_create(walk->options.window_size);
+		walk->expander = rs_expander_create(walk->options.buffer_size);
 	if (!walk->expander)
 		return rs_out_of_memory(error);
 	if (rs_expander_feed(walk->expander, walk->unread.at, size))
@@ -308,16 +308,16 @@ static int read_more(struct rs_walk *walk, struct ringspool_error *error)
 	const size_t kept = walk->unread.left;
 	const uint64_t from = walk->offset + kept;
 	const uint64_t left = walk->stream->end - rs_min(from, walk->stream->end);
-	const size_t size = rs_min(rs_min(walk->read_size, walk->options.window_size - kept), left);
+	const size_t size = rs_min(rs_min(walk->read_size, walk->options.buffer_size - kept), left);
 
-	if (!walk->window)
-		walk->window = malloc(walk->options.window_size);
-	if (!walk->window)
+	if (!walk->buffer)
+		walk->buffer = malloc(walk->options.buffer_size);
+	if (!walk->buffer)
 		return rs_out_of_memory(error);
 	if (kept)
-		memmove(walk->window, walk->unread.at, kept);
+		memmove(walk->buffer, walk->unread.at, kept);
 	const ssize_t got =
-		size ? rs_stream_read(walk->stream, from, walk->window + kept, size) : 0;
+		size ? rs_stream_read(walk->stream, from, walk->buffer + kept, size) : 0;
 
 	if (got == -ESPIPE)
 		return rs_fail(error, -ESPIPE, "%s is a pipe and cannot be read twice",
@@ -329,8 +329,8 @@ static int read_more(struct rs_walk *walk, struct ringspool_error *error)
 		rs_error_set(&cause, (int)got, false, "cannot be read (%m)");
 		return end_at_damage(walk, walk->offset, cause.message);
 	}
-	walk->unread = rs_cursor_over(walk->window, kept + (size_t)got);
-	walk->read_size = rs_min(walk->read_size * 4, walk->options.window_size);
+	walk->unread = rs_cursor_over(walk->buffer, kept + (size_t)got);
+	walk->read_size = rs_min(walk->read_size * 4, walk->options.buffer_size);
 	walk->exhausted = !got;
 	return 0;
 }
@@ -379,13 +379,13 @@ int rs_walk_next(struct rs_walk *walk, struct rs_block *block, struct ringspool_
 
 void rs_walk_detach(struct rs_walk *walk, struct rs_block *block, uint8_t **spare)
 {
-	uint8_t *const window = walk->window;
+	uint8_t *const buffer = walk->buffer;
 
 	if (block->expanded || block->records.left <= walk->unread.left) {
 		block->records.at = memcpy(*spare, block->records.at, block->records.left);
 		return;
 	}
 	walk->unread.at = memcpy(*spare, walk->unread.at, walk->unread.left);
-	walk->window = *spare;
-	*spare = window;
+	walk->buffer = *spare;
+	*spare = buffer;
 }

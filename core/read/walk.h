@@ -9,11 +9,11 @@
 #include "core/read/expander.h"
 #include "core/read/recording.h"
 
-/* The least window: the largest record, and the header after it. */
-#define RS_WALK_LEAST_WINDOW (RS_RECORD_MAX + 1 + sizeof(struct perf_event_header))
+/* The least buffer: the largest record, and the header after it. */
+#define RS_WALK_LEAST_BUFFER (RS_RECORD_MAX + 1 + sizeof(struct perf_event_header))
 
 struct rs_walk_options {
-	size_t window_size; /* no block is larger */
+	size_t buffer_size; /* no block is larger */
 	bool skip_sample_spans;
 };
 
@@ -23,11 +23,11 @@ struct rs_walk {
 	struct rs_walk_options options;
 	struct rs_stream_facts facts; /* the stream's, once the walk has ended */
 
-	uint8_t *window;
-	struct rs_cursor unread; /* within the window */
+	uint8_t *buffer;
+	struct rs_cursor unread; /* within the buffer */
 	uint64_t offset;         /* of the first unread byte */
 	size_t read_size;
-	bool exhausted; /* nothing follows the window */
+	bool exhausted; /* nothing follows the buffer */
 
 	struct rs_expander *expander;
 	bool expanding;
@@ -48,7 +48,7 @@ void rs_walk_deinit(struct rs_walk *walk);
 int rs_walk_next(struct rs_walk *walk, struct rs_block *block, struct ringspool_error *error);
 /*
  * Makes the last block outlast the next call, by moving it to `*spare`: as many bytes from malloc
- * as the window has. The walk may take those in exchange for its own.
+ * as the buffer has. The walk may take those in exchange for its own.
  */
 void rs_walk_detach(struct rs_walk *walk, struct rs_block *block, uint8_t **spare);
 

@@ -7,7 +7,10 @@
 #include "core/session/worker_pool.h"
 #include "core/session/workload.h"
 
-/* The caller fills in the first two members and zeroes the rest. Constant once it is open. */
+/*
+ * The caller fills in the first two members and zeroes the rest. Once it is open, only `sampled`,
+ * `backlog` and `pool` change.
+ */
 struct rs_capture {
 	const struct rs_record_config *config;
 	const struct rs_workload *workload;

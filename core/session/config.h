@@ -35,7 +35,7 @@ static inline const char *rs_io_path_name(enum rs_io_path path)
 }
 
 /* Nanoseconds from the start. An `end` of 0 is no end. */
-struct rs_time_window {
+struct rs_time_interval {
 	uint64_t start;
 	uint64_t end;
 };
@@ -63,10 +63,10 @@ struct rs_record_config {
 	enum rs_symbols_mode symbols;
 	unsigned int synth_left_out; /* enum rs_synth_part */
 
-	const char *control;                  /* "fifo:CTL[,ACK]" or "fd:CTL[,ACK]", or NULL */
-	bool start_disabled;                  /* any -D but 0 */
-	const struct rs_time_window *windows; /* when -D enables the events, in order */
-	size_t window_count;
+	const char *control;                      /* "fifo:CTL[,ACK]" or "fd:CTL[,ACK]", or NULL */
+	bool start_disabled;                      /* any -D but 0 */
+	const struct rs_time_interval *intervals; /* when -D enables the events, in order */
+	size_t interval_count;
 	uint64_t duration; /* nanoseconds */
 
 	struct rs_notices notices;

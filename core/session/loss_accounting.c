@@ -8,13 +8,13 @@
 
 int rs_loss_accounting_init(struct rs_loss_accounting *accounting)
 {
-	accounting->lines = calloc(accounting->pool->count, sizeof(*accounting->lines));
-	return accounting->lines ? 0 : -ENOMEM;
+	accounting->workers = calloc(accounting->pool->count, sizeof(*accounting->workers));
+	return accounting->workers ? 0 : -ENOMEM;
 }
 
 void rs_loss_accounting_deinit(struct rs_loss_accounting *accounting)
 {
-	free(accounting->lines);
+	free(accounting->workers);
 	rs_map_deinit(&accounting->reported);
 }
 
@@ -62,10 +62,10 @@ static void flush_event(void *context, const struct rs_source_loss *loss)
 
 	reported->number = loss->lost;
 	if (ring->kind == RS_RING_TASKS) {
-		accounting->lines[ring->worker].lost_task_records += lost;
+		accounting->workers[ring->worker].lost_task_records += lost;
 		return;
 	}
-	accounting->lines[ring->worker].lost_samples += lost;
+	accounting->workers[ring->worker].lost_samples += lost;
 	rs_cpumask_add(&accounting->lossy_cpus, ring->cpu);
 	put_loss(flush, ring, loss->id, lost);
 }
@@ -75,14 +75,14 @@ static void flush_worker(const struct flush *flush, const struct rs_source_ring 
 {
 	struct rs_loss_accounting *accounting = flush->accounting;
 	const struct rs_counts *counts = &accounting->pool->reports[ring->worker].counts;
-	struct rs_worker_loss *line = &accounting->lines[ring->worker];
+	struct rs_worker_loss *worker_loss = &accounting->workers[ring->worker];
 	const uint64_t lost =
 		counts->dropped_samples + (accounting->exact ? 0 : counts->lost_samples);
 
-	if (lost <= line->reported_by_worker)
+	if (lost <= worker_loss->reported_by_worker)
 		return;
-	put_loss(flush, ring, ring->id, lost - line->reported_by_worker);
-	line->reported_by_worker = lost;
+	put_loss(flush, ring, ring->id, lost - worker_loss->reported_by_worker);
+	worker_loss->reported_by_worker = lost;
 	if (!accounting->exact && counts->lost_samples)
 		rs_cpumask_or(&accounting->lossy_cpus,
 			      &accounting->pool->workers[ring->worker].plan->monitored);
@@ -122,13 +122,13 @@ void rs_loss_accounting_flush(struct rs_loss_accounting *accounting, struct rs_b
 struct rs_counts rs_loss_accounting_counts(const struct rs_loss_accounting *accounting,
 					   size_t worker)
 {
-	const struct rs_worker_loss *line = &accounting->lines[worker];
+	const struct rs_worker_loss *worker_loss = &accounting->workers[worker];
 	struct rs_counts counts = accounting->pool->reports[worker].counts;
 
 	/* The events' totals and the rings' LOST records count the same loss. */
-	counts.lost_samples = rs_max(counts.lost_samples, line->lost_samples) +
+	counts.lost_samples = rs_max(counts.lost_samples, worker_loss->lost_samples) +
 			      counts.dropped_samples +
 			      accounting->pool->reports[worker].lost_by_hardware;
-	counts.lost_task_records = rs_max(counts.lost_task_records, line->lost_task_records);
+	counts.lost_task_records = rs_max(counts.lost_task_records, worker_loss->lost_task_records);
 	return counts;
 }

@@ -17,8 +17,8 @@ struct rs_loss_accounting {
 	const struct rs_header *header;
 	const struct rs_worker_pool *pool;
 
-	struct rs_worker_loss *lines; /* one for each worker */
-	struct rs_map reported;       /* by event id */
+	struct rs_worker_loss *workers; /* one for each worker */
+	struct rs_map reported;         /* by event id */
 	uint64_t reported_dropped, reported_task_records;
 	struct rs_stack_counts reported_stacks;
 	uint64_t unwritten_task_records; /* the caller adds those that it could not write */

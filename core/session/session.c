@@ -35,7 +35,7 @@ struct rs_session {
 };
 
 /* Carries out the actions that take no time, and returns the rest to the run loop. */
-static struct rs_actions step(struct rs_session *session, struct rs_session_event event)
+static struct rs_actions step(struct rs_session *session, struct rs_session_input event)
 {
 	const struct rs_actions actions = rs_states_step(&session->states, event);
 
@@ -52,15 +52,15 @@ static struct rs_actions step(struct rs_session *session, struct rs_session_even
 	return actions;
 }
 
-static struct rs_actions send_event(struct rs_session *session, enum rs_session_event_kind kind)
+static struct rs_actions send_input(struct rs_session *session, enum rs_session_input_kind kind)
 {
-	return step(session, (struct rs_session_event){ .kind = kind });
+	return step(session, (struct rs_session_input){ .kind = kind });
 }
 
 static void end(struct rs_session *session, enum rs_end_reason reason)
 {
 	if (reason != RS_END_NOT_YET)
-		step(session, (struct rs_session_event){ .kind = RS_EVENT_END, .reason = reason });
+		step(session, (struct rs_session_input){ .kind = RS_INPUT_END, .reason = reason });
 }
 
 static void request_stop(struct rs_session *session)
@@ -72,7 +72,7 @@ static void request_stop(struct rs_session *session)
 static void request_snapshot(struct rs_session *session, bool acknowledge)
 {
 	step(session,
-	     (struct rs_session_event){ .kind = RS_EVENT_SNAPSHOT, .acknowledge = acknowledge });
+	     (struct rs_session_input){ .kind = RS_INPUT_SNAPSHOT, .acknowledge = acknowledge });
 	if (!session->capture.has_overwrite && !session->io.output->rotates)
 		rs_notify(&session->config->notices, RS_NOTICE_INFO,
 			  "a snapshot does nothing without --overwrite, --switch-output or "
@@ -147,7 +147,7 @@ static void tick(void *context)
 
 static void time_to_switch(void *context)
 {
-	send_event(context, RS_EVENT_SWITCH_TIME);
+	send_input(context, RS_INPUT_SWITCH_TIME);
 }
 
 static void time_is_up(void *context)
@@ -156,16 +156,16 @@ static void time_is_up(void *context)
 }
 
 /* This goes by the clock, since the timers of two edges may fire in one turn, in either order. */
-static void window_edge(void *context)
+static void interval_edge(void *context)
 {
 	struct rs_session *session = context;
 	const uint64_t now = rs_now(CLOCK_MONOTONIC) - session->start_time;
 	bool inside = false;
 
-	for (size_t i = 0; i < session->config->window_count; i++) {
-		const struct rs_time_window *window = &session->config->windows[i];
+	for (size_t i = 0; i < session->config->interval_count; i++) {
+		const struct rs_time_interval *interval = &session->config->intervals[i];
 
-		inside |= window->start <= now && (!window->end || now < window->end);
+		inside |= interval->start <= now && (!interval->end || now < interval->end);
 	}
 	rs_toggle_set(&session->toggle, NULL, inside);
 }
@@ -191,15 +191,15 @@ static int listen_to_all(struct rs_session *session)
 	if (!result && session->workload.pid)
 		result = rs_loop_watch(&session->loop, session->workload.pidfd, workload_exited,
 				       session);
-	for (size_t i = 0; !result && i < config->window_count; i++) {
-		result = at(session, start + config->windows[i].start, 0, window_edge);
-		if (!result && config->windows[i].end)
-			result = at(session, start + config->windows[i].end, 0, window_edge);
+	for (size_t i = 0; !result && i < config->interval_count; i++) {
+		result = at(session, start + config->intervals[i].start, 0, interval_edge);
+		if (!result && config->intervals[i].end)
+			result = at(session, start + config->intervals[i].end, 0, interval_edge);
 	}
 	if (!result && config->duration)
 		result = at(session,
 			    start + config->duration +
-				    (config->window_count ? config->windows->start : 0),
+				    (config->interval_count ? config->intervals->start : 0),
 			    0, time_is_up);
 	if (!result && period)
 		result = at(session, start + period, period, time_to_switch);
@@ -307,7 +307,7 @@ int rs_session_start(struct rs_session *session, struct ringspool_error *error)
 		return rs_fail(error, result, "cannot enable the events: %m.");
 	if (session->workload.pid && (result = rs_workload_release(&session->workload, error)))
 		return result;
-	send_event(session, RS_EVENT_STARTED);
+	send_input(session, RS_INPUT_STARTED);
 	rs_io_thread_run(&session->io);
 	return 0;
 }
@@ -330,14 +330,14 @@ static void close_and_ship(struct rs_session *session)
 	rs_loop_watch(&io->loop, session->loop.epoll, poll_loop, &session->loop);
 	rs_io_thread_close(io);
 	end(session, io->end);
-	if (send_event(session, RS_EVENT_CLOSED).ship && shipper) {
+	if (send_input(session, RS_INPUT_CLOSED).ship && shipper) {
 		rs_shipper_begin_last_round(shipper);
 		while (rs_shipper_busy(shipper))
 			rs_loop_turn(&io->loop);
 		rs_io_thread_publish(io);
 	}
 	rs_loop_forget(&io->loop, session->loop.epoll);
-	send_event(session, RS_EVENT_SHIPPED);
+	send_input(session, RS_INPUT_SHIPPED);
 }
 
 /* Ignores the child's exit status if we sent it SIGTERM, or if it got the same Ctrl-C as we did. */
@@ -370,11 +370,11 @@ int rs_session_run(struct rs_session *session, struct ringspool_error *error)
 			answer_door(session);
 		}
 		if (atomic_exchange(&session->io.jobs_done, false) &&
-		    send_event(session, RS_EVENT_JOBS_DONE).close) {
+		    send_input(session, RS_INPUT_JOBS_DONE).close) {
 			close_and_ship(session);
 			continue;
 		}
-		send_event(session, RS_EVENT_IDLE);
+		send_input(session, RS_INPUT_IDLE);
 		rs_loop_turn(&session->loop);
 	}
 	session->status.workload_status = workload_status(session);

@@ -20,7 +20,8 @@ struct rs_sideband {
 	struct rs_buffer state_dump; /* the last one, until its symbols are kept */
 	bool cut_state_dump;
 	struct rs_build_id vdso;
-	struct rs_map first_threads; /* that were recorded from the start, if no others are */
+	struct rs_map
+		first_threads; /* those recorded from the start, if new ones are not followed */
 	uint64_t privileged_execs;
 	uint64_t unwritten; /* records that the output could not take */
 };

@@ -75,29 +75,29 @@ static struct rs_actions jobs_done(struct rs_states *states)
 	return (struct rs_actions){ .close = true };
 }
 
-struct rs_actions rs_states_step(struct rs_states *states, struct rs_session_event event)
+struct rs_actions rs_states_step(struct rs_states *states, struct rs_session_input input)
 {
-	switch (event.kind) {
-	case RS_EVENT_STARTED:
+	switch (input.kind) {
+	case RS_INPUT_STARTED:
 		return started(states);
-	case RS_EVENT_SNAPSHOT:
-		return snapshot(states, event.acknowledge);
-	case RS_EVENT_SWITCH_TIME:
+	case RS_INPUT_SNAPSHOT:
+		return snapshot(states, input.acknowledge);
+	case RS_INPUT_SWITCH_TIME:
 		if (states->state == RS_STATE_RECORDING)
 			states->waiting_jobs |= RS_JOB_SNAPSHOT | RS_JOB_SWITCH;
 		break;
-	case RS_EVENT_END:
-		return end(states, event.reason);
-	case RS_EVENT_IDLE:
+	case RS_INPUT_END:
+		return end(states, input.reason);
+	case RS_INPUT_IDLE:
 		return idle(states);
-	case RS_EVENT_JOBS_DONE:
+	case RS_INPUT_JOBS_DONE:
 		return jobs_done(states);
-	case RS_EVENT_CLOSED:
+	case RS_INPUT_CLOSED:
 		rs_assert(states->state == RS_STATE_CLOSING);
 		states->state = RS_STATE_SHIPPING;
 		return (struct rs_actions){ .acknowledgements = take_acknowledgements(states),
 					    .ship = true };
-	case RS_EVENT_SHIPPED:
+	case RS_INPUT_SHIPPED:
 		rs_assert(states->state == RS_STATE_SHIPPING);
 		states->state = RS_STATE_DONE;
 		break;

@@ -40,8 +40,9 @@ struct rs_source;
 
 /*
  * Any thread may call `track`, `enable` and `repeat`, but the caller must serialize the three with
- * a lock. The others are for the thread that runs the session, and may overlap with those three,
- * except for `destroy`. Operations that return int give 0 or a negative errno.
+ * a lock. The others are for the I/O thread while it runs, and for the main thread before and
+ * after. All but `destroy` may overlap with those three. Operations that return int give 0 or a
+ * negative errno.
  */
 struct rs_source_ops {
 	/* Adds the recorded events, with their ids, and the features that follow from them. */

@@ -47,7 +47,7 @@ struct rs_pending_file {
 	struct rs_stored_file file;
 	uint64_t size;
 	bool packaged;      /* so it may use only half of the room */
-	bool every_segment; /* no record maps it */
+	bool every_segment; /* it is linked into every segment, since no mapping record names it */
 	bool grows;
 
 	uint64_t segment;

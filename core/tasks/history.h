@@ -6,7 +6,7 @@
 #include "core/symbols/catalog.h"
 #include "core/tasks/spaces.h"
 
-/* A comm is a number that stands for a thread's name. This one is for several left unsaid. */
+/* A comm is a number that stands for a thread's name. This one stands for several names. */
 #define RS_COMM_OTHER 0
 
 struct rs_history {

@@ -9,20 +9,20 @@ static void remove_from(struct rs_map *records, uint64_t subject)
 	rs_map_remove(records, subject);
 }
 
-void rs_record_cache_remove(struct rs_record_cache *standing, uint64_t subject)
+void rs_record_cache_remove(struct rs_record_cache *cache, uint64_t subject)
 {
-	remove_from(&standing->older, subject);
-	remove_from(&standing->newer, subject);
+	remove_from(&cache->older, subject);
+	remove_from(&cache->newer, subject);
 }
 
-int rs_record_cache_set(struct rs_record_cache *standing, uint64_t subject, void *record)
+int rs_record_cache_set(struct rs_record_cache *cache, uint64_t subject, void *record)
 {
-	rs_record_cache_remove(standing, subject);
-	if (standing->newer.count == RS_RECORD_CACHE_GENERATION) {
-		rs_map_free_pointers(&standing->older);
-		*standing = (struct rs_record_cache){ .older = standing->newer };
+	rs_record_cache_remove(cache, subject);
+	if (cache->newer.count == RS_RECORD_CACHE_GENERATION) {
+		rs_map_free_pointers(&cache->older);
+		*cache = (struct rs_record_cache){ .older = cache->newer };
 	}
-	struct rs_map_entry *entry = rs_map_insert(&standing->newer, subject);
+	struct rs_map_entry *entry = rs_map_insert(&cache->newer, subject);
 
 	if (!entry) {
 		free(record);
@@ -32,8 +32,8 @@ int rs_record_cache_set(struct rs_record_cache *standing, uint64_t subject, void
 	return 0;
 }
 
-void rs_record_cache_deinit(struct rs_record_cache *standing)
+void rs_record_cache_deinit(struct rs_record_cache *cache)
 {
-	rs_map_free_pointers(&standing->older);
-	rs_map_free_pointers(&standing->newer);
+	rs_map_free_pointers(&cache->older);
+	rs_map_free_pointers(&cache->newer);
 }

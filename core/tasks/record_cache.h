@@ -1,4 +1,4 @@
-/* Records of one kind that hold until they are replaced. When there are too many, old ones go. */
+/* Keeps the latest record about each subject, and evicts the oldest when it is full. */
 #ifndef RS_TASKS_RECORD_CACHE_H
 #define RS_TASKS_RECORD_CACHE_H
 
@@ -13,8 +13,8 @@ struct rs_record_cache {
 };
 
 /* Takes over the record, which replaces that of its subject. Gives 0 or -ENOMEM. */
-int rs_record_cache_set(struct rs_record_cache *standing, uint64_t subject, void *record);
-void rs_record_cache_remove(struct rs_record_cache *standing, uint64_t subject);
-void rs_record_cache_deinit(struct rs_record_cache *standing);
+int rs_record_cache_set(struct rs_record_cache *cache, uint64_t subject, void *record);
+void rs_record_cache_remove(struct rs_record_cache *cache, uint64_t subject);
+void rs_record_cache_deinit(struct rs_record_cache *cache);
 
 #endif

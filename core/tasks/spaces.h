@@ -44,7 +44,7 @@ static inline void rs_spaces_freeze(struct rs_spaces *spaces)
 /* NULL if nothing is mapped there. */
 const struct rs_region *rs_spaces_find(const struct rs_spaces *spaces, uint32_t space,
 				       uint64_t address);
-/* The same. It also gives the addresses around this one, from `low` up to `high`, with that answer.
+/* The same. It also gives a range, from `low` up to `high`, whose addresses all have this result.
  */
 const struct rs_region *rs_spaces_find_range(const struct rs_spaces *spaces, uint32_t space,
 					     uint64_t address, uint64_t *low, uint64_t *high);

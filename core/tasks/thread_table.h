@@ -22,7 +22,7 @@ struct rs_task_version {
 	enum rs_version_kind kind;
 	int32_t pid, tid, parent_pid, parent_tid;
 	bool missed;    /* by the last look at the real tasks */
-	uint64_t order; /* among all table, by their start */
+	uint64_t order; /* its rank among all versions of all threads, by their start */
 	uint64_t start, end;
 	char name[16];
 	struct rs_mapping_list *mappings;

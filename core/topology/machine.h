@@ -5,8 +5,8 @@
 #include "core/format/header.h"
 
 /*
- * Sets the features for the host, its CPUs, memory and topology, our version, the command line
- * (NULL-terminated, or NULL), and the wall-clock reference for `clock`. Gives 0 or -ENOMEM.
+ * Sets the features for the host, its CPUs, memory and topology, our version, and the command line
+ * (NULL-terminated, or NULL). Gives 0 or -ENOMEM.
  */
 int rs_machine_describe(struct rs_header *header, char *const *command_line);
 

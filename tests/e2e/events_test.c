@@ -1,5 +1,5 @@
 /* Each kind of event and sample field, recorded for real and read back by stock perf. */
-#include "tests/support/harness.h"
+#include "tests/support/record_line.h"
 
 #define RECORD "ringspool record --symbols=none "
 #define LSEEK "-e syscalls:sys_enter_lseek "
@@ -120,7 +120,6 @@ Test(events, a_counter_whose_interrupt_never_comes_is_no_idle_target)
 	assert_lacks(run.err, "idle");
 }
 
-#ifdef __x86_64__
 Test(events, perfs_clock_is_the_default_only_where_pebs_could_batch)
 {
 	static const struct {
@@ -136,6 +135,8 @@ Test(events, perfs_clock_is_the_default_only_where_pebs_could_batch)
 		{ "", "-c 100003", false },
 	};
 
+	pretend_pmus("plain");
+
 	for (size_t i = 0; i < RS_COUNT(cases); i++) {
 		sh_ok("rm -rf out*; " PRETEND("%s") RECORD "-o out %s true", cases[i].traits,
 		      cases[i].options);
@@ -143,7 +144,25 @@ Test(events, perfs_clock_is_the_default_only_where_pebs_could_batch)
 			     cases[i].batched, "%s", cases[i].options);
 	}
 }
-#endif
+Test(events, a_series_joins_segments_on_perfs_clock_and_on_the_monotonic_one)
+{
+	uint64_t samples = 0;
+
+	for (int run = 0; run < 3; run++) {
+		sh_ok(RECORD "-e cpu-clock,alignment-faults,faults/period=1/u %s "
+			     "--switch-output=100ms -o rig --summary summary spin 300",
+		      run == 1 ? "--no-clockid" : "");
+		samples += sh_number("jq .samples summary");
+	}
+	cr_expect_eq(sh_number("ringspool dump -i rig | grep -cE 'cpu-clock|faults'"), samples);
+	sh_ok("ringspool stats -i rig --json | jq -e '[.segments[].time.first_ns | values] | . == "
+	      "sort'");
+	/* Page faults come in the first segment of a run, and hardly in the others. */
+	cr_expect_str_eq(sh_ok("ringspool stats --json -i $(ls -d rig.2* | tail -n +2) | jq -c "
+			       "'[.events[:3][].never_fired]'")
+				 .out,
+			 "[false,true,false]\n");
+}
 
 Test(events, perfs_clock_is_tied_to_the_time_of_day_and_serves_every_mode)
 {

@@ -12,6 +12,7 @@ put() {
 core() {
 	put "$1/type" "$2"
 	put "$1/caps/max_precise" 3
+	put "$1/caps/pmu_name" skylake
 	put "$1/format/event" config:0-7,32-35
 	put "$1/format/umask" config:8-15
 	put "$1/format/edge" config:18

@@ -141,15 +141,15 @@ Test(read_damage, a_compressed_file_is_whole_only_where_no_record_is_split)
 	cr_assert_eq(outcome.facts.compressed_bytes, bytes.size);
 }
 
-/* Far enough into the file that the record before it falls at the end of each kind of window. */
+/* Far enough into the file that the record before it falls at the end of each kind of buffer. */
 Test(read_damage, a_record_before_a_hole_may_be_torn)
 {
 	const size_t start = sizeof(struct rs_mark);
-	const size_t windows[] = { 4 * RS_KIB, 96 * RS_KIB, 256 * RS_KIB };
+	const size_t buffers[] = { 4 * RS_KIB, 96 * RS_KIB, 256 * RS_KIB };
 
 	make_directory();
-	for (size_t i = 0; i < RS_COUNT(windows) * 4; i++) {
-		const uint64_t torn = windows[i / 4] / FORGED_SAMPLE_SIZE - 2 + i % 4;
+	for (size_t i = 0; i < RS_COUNT(buffers) * 4; i++) {
+		const uint64_t torn = buffers[i / 4] / FORGED_SAMPLE_SIZE - 2 + i % 4;
 		const size_t offset = start + torn * FORGED_SAMPLE_SIZE;
 		RS_AUTO_BUFFER struct rs_buffer bytes = { 0 };
 

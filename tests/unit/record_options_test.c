@@ -85,11 +85,11 @@ Test(record_options, rings_round_up_to_a_power_of_two)
 
 static bool has_windows(const struct rs_record_config *config, size_t count, const uint64_t *edges)
 {
-	bool same = config->start_disabled && config->window_count == count;
+	bool same = config->start_disabled && config->interval_count == count;
 
 	for (size_t i = 0; same && i < count; i++)
-		same = config->windows[i].start == edges[2 * i] * RS_MILLISECOND &&
-		       config->windows[i].end == edges[2 * i + 1] * RS_MILLISECOND;
+		same = config->intervals[i].start == edges[2 * i] * RS_MILLISECOND &&
+		       config->intervals[i].end == edges[2 * i + 1] * RS_MILLISECOND;
 	return same;
 }
 

@@ -38,30 +38,30 @@ static void carry_out(struct model *model, struct rs_actions actions)
 }
 
 /* False if this cannot happen now. */
-static bool let_happen(struct model *model, const struct rs_session_event *event)
+static bool let_happen(struct model *model, const struct rs_session_input *input)
 {
-	switch (event->kind) {
-	case RS_EVENT_STARTED:
+	switch (input->kind) {
+	case RS_INPUT_STARTED:
 		return !model->started && (model->started = model->sampling = true);
-	case RS_EVENT_SNAPSHOT:
-		model->asked += event->acknowledge;
+	case RS_INPUT_SNAPSHOT:
+		model->asked += input->acknowledge;
 		return true;
-	case RS_EVENT_END:
-		if (!model->end || event->reason == RS_END_FAILURE)
-			model->end = event->reason;
+	case RS_INPUT_END:
+		if (!model->end || input->reason == RS_END_FAILURE)
+			model->end = input->reason;
 		return true;
-	case RS_EVENT_JOBS_DONE:
+	case RS_INPUT_JOBS_DONE:
 		if (!model->jobs)
 			return false;
 		model->written = model->stops ? model->written : model->covered;
 		model->jobs = 0;
 		return true;
-	case RS_EVENT_CLOSED:
+	case RS_INPUT_CLOSED:
 		return model->closing && !model->closed && (model->closed = true);
-	case RS_EVENT_SHIPPED:
+	case RS_INPUT_SHIPPED:
 		return model->shipping;
-	case RS_EVENT_SWITCH_TIME:
-	case RS_EVENT_IDLE:
+	case RS_INPUT_SWITCH_TIME:
+	case RS_INPUT_IDLE:
 		break;
 	}
 	return true;
@@ -74,17 +74,17 @@ Test(states, any_order_of_stalls_errors_and_commands_ends_once_and_answers_every
 		uint64_t random = seed;
 
 		for (size_t step = 0; model.states.state != RS_STATE_DONE; step++) {
-			const struct rs_session_event event = {
-				.kind = seeded_next(&random) % (RS_EVENT_SHIPPED + 1),
+			const struct rs_session_input input = {
+				.kind = seeded_next(&random) % (RS_INPUT_SHIPPED + 1),
 				.reason = 1 + seeded_next(&random) % RS_END_FAILURE,
 				.acknowledge = seeded_next(&random) % 2,
 			};
 
 			if (step > 5000)
 				cr_assert_fail("seed %lu never ends", seed);
-			if ((event.kind != RS_EVENT_END || step >= seed % 50) &&
-			    let_happen(&model, &event))
-				carry_out(&model, rs_states_step(&model.states, event));
+			if ((input.kind != RS_INPUT_END || step >= seed % 50) &&
+			    let_happen(&model, &input))
+				carry_out(&model, rs_states_step(&model.states, input));
 		}
 		cr_assert_eq(model.acknowledged, model.asked, "seed %lu", seed);
 		cr_assert_eq(model.states.end, model.end, "seed %lu", seed);

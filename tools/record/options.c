@@ -343,7 +343,8 @@ static int set_option(struct parser *parser, const struct command_option *option
 	case RECORD_REALTIME:
 		return set_bounded("-r", given, MOST_PRIORITY, &config->realtime_priority);
 	case RECORD_DELAY:
-		return record_parse_delay(value, &config->start_disabled, &options->windows, error);
+		return record_parse_delay(value, &config->start_disabled, &options->intervals,
+					  error);
 	case RECORD_DURATION:
 		return set_time_limit("--duration", given, &config->duration);
 	case RECORD_CONTROL:
@@ -471,8 +472,8 @@ static void complete(const struct parser *parser)
 		rs_parse_call_graph(RS_UNWIND_CALL_GRAPH, &config->sampling.call_graph, NULL);
 	if (config->sampling.off_cpu && !config->sampling.call_graph.mode)
 		config->sampling.call_graph.mode = RS_CALL_GRAPH_FP;
-	config->windows = (const struct rs_time_window *)options->windows.data;
-	config->window_count = options->windows.size / sizeof(*config->windows);
+	config->intervals = (const struct rs_time_interval *)options->intervals.data;
+	config->interval_count = options->intervals.size / sizeof(*config->intervals);
 	target->pids = (pid_t *)options->pids.data;
 	target->pid_count = options->pids.size / sizeof(pid_t);
 	target->tids = (pid_t *)options->tids.data;
@@ -518,7 +519,7 @@ int record_options_parse(struct record_options *options, int argc, char **argv,
 void record_options_deinit(struct record_options *options)
 {
 	rs_events_deinit(&options->events);
-	rs_buffer_deinit(&options->windows);
+	rs_buffer_deinit(&options->intervals);
 	rs_buffer_deinit(&options->cgroups);
 	rs_buffer_deinit(&options->pids);
 	rs_buffer_deinit(&options->tids);

@@ -18,7 +18,7 @@ struct record_options {
 	bool dry_run;             /* exit once the options are parsed */
 
 	/* What `config` borrows. */
-	struct rs_buffer windows;
+	struct rs_buffer intervals;
 	struct rs_buffer cgroups;
 	struct rs_buffer pids;
 	struct rs_buffer tids;

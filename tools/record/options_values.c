@@ -93,41 +93,41 @@ int record_parse_switch(const char *text, struct rs_output_config *output,
 }
 
 /* "START-END", or for the last one "START" alone. */
-static bool parse_window(char *text, bool last, struct rs_time_window *window)
+static bool parse_interval(char *text, bool last, struct rs_time_interval *interval)
 {
 	const char *start = strsep(&text, "-");
 
-	window->end = 0;
-	if (rs_parse_duration("", start, RS_MILLISECOND, &window->start, NULL))
+	interval->end = 0;
+	if (rs_parse_duration("", start, RS_MILLISECOND, &interval->start, NULL))
 		return false;
 	if (!text)
 		return last;
-	return !rs_parse_duration("", text, RS_MILLISECOND, &window->end, NULL) &&
-	       window->end > window->start;
+	return !rs_parse_duration("", text, RS_MILLISECOND, &interval->end, NULL) &&
+	       interval->end > interval->start;
 }
 
-static bool parse_windows(char *text, struct rs_buffer *windows)
+static bool parse_intervals(char *text, struct rs_buffer *intervals)
 {
-	struct rs_time_window window = { 0 };
+	struct rs_time_interval interval = { 0 };
 
 	while (text) {
-		const uint64_t earliest = window.end;
+		const uint64_t earliest = interval.end;
 		char *range = strsep(&text, ",");
 
-		if (!parse_window(range, !text, &window) || window.start < earliest)
+		if (!parse_interval(range, !text, &interval) || interval.start < earliest)
 			return false;
-		rs_buffer_put(windows, &window, sizeof(window));
+		rs_buffer_put(intervals, &interval, sizeof(interval));
 	}
 	return true;
 }
 
-int record_parse_delay(const char *text, bool *start_disabled, struct rs_buffer *windows,
+int record_parse_delay(const char *text, bool *start_disabled, struct rs_buffer *intervals,
 		       struct ringspool_error *error)
 {
 	int64_t whole;
 	uint64_t delay;
 
-	windows->size = 0;
+	intervals->size = 0;
 	*start_disabled = rs_parse_duration("-D", text, RS_MILLISECOND, &delay, NULL) || delay;
 	if (!*start_disabled || !rs_parse_integer("-D", text, INT64_MIN, -1, &whole, NULL))
 		return 0;
@@ -135,7 +135,7 @@ int record_parse_delay(const char *text, bool *start_disabled, struct rs_buffer 
 
 	if (!copy)
 		return rs_out_of_memory(error);
-	const bool valid = parse_windows(copy, windows);
+	const bool valid = parse_intervals(copy, intervals);
 
 	free(copy);
 	if (!valid)
@@ -144,7 +144,7 @@ int record_parse_delay(const char *text, bool *start_disabled, struct rs_buffer 
 			"-D: '%.100s' is not a delay such as 500 (milliseconds) or 2s, -1, "
 			"or ranges in rising order such as 10-20,30-40.",
 			text);
-	return windows->failed ? rs_out_of_memory(error) : 0;
+	return intervals->failed ? rs_out_of_memory(error) : 0;
 }
 
 static bool has_id(const struct rs_buffer *ids, pid_t id)

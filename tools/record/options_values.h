@@ -19,8 +19,8 @@ int record_parse_ring_size(const char *text, uint64_t *bytes, struct ringspool_e
 /* Adds one reason to switch. "" means the signal. */
 int record_parse_switch(const char *text, struct rs_output_config *output,
 			struct ringspool_error *error);
-/* Replaces `windows` with an array of struct rs_time_window. */
-int record_parse_delay(const char *text, bool *start_disabled, struct rs_buffer *windows,
+/* Replaces `intervals` with an array of struct rs_time_interval. */
+int record_parse_delay(const char *text, bool *start_disabled, struct rs_buffer *intervals,
 		       struct ringspool_error *error);
 /* Appends a pid_t for each id that is not there yet. */
 int record_parse_task_ids(const char *option, const char *text, struct rs_buffer *ids,

@@ -46,6 +46,8 @@ static void add_state(struct json_object *root, const struct rs_reader *reader,
 	json_add_count(root, "throttles", stats->types[PERF_RECORD_THROTTLE]);
 	json_add_count(root, "throttled_ns", stats->throttled_time);
 	json_add_count(root, "privileged_execs", metadata.privileged_execs);
+	json_add_count(root, "counters_enabled_ns", metadata.counters.enabled);
+	json_add_count(root, "counters_running_ns", metadata.counters.running);
 	json_add_real(root, "multiplexed_percent", rs_multiplexed_percent(metadata.counters));
 	stacks_add_json(root, &metadata.stacks);
 	json_add_bool(root, "loss_is_exact",

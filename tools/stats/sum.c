@@ -1,4 +1,5 @@
 /* Adds up the figures of a series' recordings. */
+#include "core/format/metadata.h"
 #include "tools/stats/json.h"
 
 static struct json_object *member(const struct json_object *object, const char *key)
@@ -36,10 +37,13 @@ static void add_rows(struct json_object *into, const struct json_object *from, c
 			if (json_object_equal(member(json_object_array_get_idx(into, j), key),
 					      member(row, key)))
 				same = json_object_array_get_idx(into, j);
-		if (same)
-			add_counts(same, row, key);
-		else
+		if (!same) {
 			json_object_array_add(into, json_object_get(row));
+			continue;
+		}
+		add_counts(same, row, key);
+		if (json_object_get_boolean(member(same, "never_fired")))
+			copy_member(same, row, "never_fired");
 	}
 }
 
@@ -87,6 +91,10 @@ static void add_part(struct json_object *sum, struct json_object *part)
 	for (size_t i = 0; i < RS_COUNT(of_any); i++)
 		if (json_object_get_boolean(member(part, of_any[i])))
 			copy_member(sum, part, of_any[i]);
+	json_add_real(
+		sum, "multiplexed_percent",
+		rs_multiplexed_percent((struct rs_counter_times){
+			number(sum, "counters_enabled_ns"), number(sum, "counters_running_ns") }));
 	add_time(sum, part);
 	add_compression(sum, part);
 	add_counts(member(sum, "stacks"), member(part, "stacks"), NULL);
