@@ -97,7 +97,7 @@ static uint32_t watermark_of(const struct rs_fd_table *table, const struct rs_ev
 {
 	const uint64_t size = rs_fd_table_ring_size(table, event->ring);
 	const uint64_t bound = table->config->most_watermark;
-	const uint64_t batch = rs_ring_watermark(size);
+	const uint64_t batch = table->config->large_batches ? size / 4 : rs_ring_watermark(size);
 
 	if (event->ring == RS_RING_OVERWRITE)
 		return (uint32_t)rs_min(size, UINT32_MAX);
