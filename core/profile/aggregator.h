@@ -1,4 +1,4 @@
-/* One thread's share of a profile. */
+/* Resolves and counts samples on one thread, to be merged into the profile. */
 #ifndef RS_PROFILE_AGGREGATOR_H
 #define RS_PROFILE_AGGREGATOR_H
 

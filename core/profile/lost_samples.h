@@ -1,4 +1,4 @@
-/* The part of a recording's loss that a profile lacks: that of its events, CPUs and times. */
+/* Counts the lost samples that fall within a profile's events, CPUs and times. */
 #ifndef RS_PROFILE_LOST_SAMPLES_H
 #define RS_PROFILE_LOST_SAMPLES_H
 

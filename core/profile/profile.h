@@ -142,7 +142,7 @@ struct rs_profile {
 	struct rs_counter_times counters;
 	bool finished;
 	bool loss_is_lower_bound;
-	bool loss_is_estimate; /* the query takes a part of what was counted as one */
+	bool loss_is_estimate; /* the query selects part of a loss that was recorded as one total */
 	bool has_untimed_loss; /* which is spread over the whole of its recording */
 	bool pruned;
 	bool lacks_wakeups; /* so blocked times include the wait for a CPU that followed */

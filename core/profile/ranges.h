@@ -1,4 +1,4 @@
-/* A slice's times, for what lasts a while: loss and waits. */
+/* Finds the ranges of --time that overlap a loss or a wait. */
 #ifndef RS_PROFILE_RANGES_H
 #define RS_PROFILE_RANGES_H
 

@@ -24,8 +24,7 @@ struct rs_listed_sample {
 struct rs_sample_list {
 	struct rs_listed_sample *items;
 	size_t count, capacity;
-	/* A sample's chance to be held is its size over 2 to this power, so no long wait is missed.
-	 */
+	/* A sample is kept with the probability size / 2^halvings, so no long wait is missed. */
 	unsigned int halvings;
 };
 

@@ -22,11 +22,11 @@ static void rebucket(struct rs_timeline *timeline, uint64_t origin, unsigned int
 		const struct rs_timeline_row old = *row;
 
 		memset(row, 0, sizeof(*row));
-		for (size_t series = 0; series < RS_TIMELINE_SERIES; series++)
+		for (size_t measure = 0; measure < RS_TIMELINE_MEASURES; measure++)
 			for (uint64_t at = first; at - first < bucket_count(timeline); at++)
-				row->counts[series]
+				row->counts[measure]
 					   [((at - origin) >> widening) % RS_TIMELINE_BUCKETS] +=
-					old.counts[series][at % RS_TIMELINE_BUCKETS];
+					old.counts[measure][at % RS_TIMELINE_BUCKETS];
 	}
 }
 
@@ -45,7 +45,7 @@ void rs_timeline_cover(struct rs_timeline *timeline, uint64_t time)
 	timeline->shift = shift;
 }
 
-int rs_timeline_add(struct rs_timeline *timeline, enum rs_timeline_series series, int32_t cpu,
+int rs_timeline_add(struct rs_timeline *timeline, enum rs_timeline_measure measure, int32_t cpu,
 		    uint64_t time, uint64_t count)
 {
 	struct rs_timeline_row **row = &timeline->rows[cpu >= 0 && cpu < RS_MAX_CPUS ? cpu + 1 : 0];
@@ -55,17 +55,17 @@ int rs_timeline_add(struct rs_timeline *timeline, enum rs_timeline_series series
 	rs_timeline_cover(timeline, time);
 	if (!*row && !(*row = calloc(1, sizeof(**row))))
 		return -ENOMEM;
-	(*row)->counts[series][(time >> timeline->shift) % RS_TIMELINE_BUCKETS] += count;
+	(*row)->counts[measure][(time >> timeline->shift) % RS_TIMELINE_BUCKETS] += count;
 	return 0;
 }
 
-int rs_timeline_spread(struct rs_timeline *timeline, enum rs_timeline_series series, int32_t cpu,
+int rs_timeline_spread(struct rs_timeline *timeline, enum rs_timeline_measure measure, int32_t cpu,
 		       struct rs_time_bounds times, uint64_t count)
 {
 	uint64_t added = 0;
 
 	if (!times.first || times.first >= times.last)
-		return rs_timeline_add(timeline, series, cpu, times.last, count);
+		return rs_timeline_add(timeline, measure, cpu, times.last, count);
 	rs_timeline_cover(timeline, times.first);
 	rs_timeline_cover(timeline, times.last);
 	for (uint64_t at = times.first; at < times.last;) {
@@ -74,7 +74,7 @@ int rs_timeline_spread(struct rs_timeline *timeline, enum rs_timeline_series ser
 		const uint64_t due =
 			rs_share_of(count, next - times.first, times.last - times.first);
 
-		if (rs_timeline_add(timeline, series, cpu, at, due - added))
+		if (rs_timeline_add(timeline, measure, cpu, at, due - added))
 			return -ENOMEM;
 		added = due;
 		at = next;
@@ -95,10 +95,10 @@ int rs_timeline_merge(struct rs_timeline *into, const struct rs_timeline *from)
 		const struct rs_timeline_row *row = from->rows[cpu + 1];
 
 		for (uint64_t at = first; row && at - first < bucket_count(from); at++)
-			for (int series = 0; series < RS_TIMELINE_SERIES; series++)
-				if (rs_timeline_add(into, series, cpu,
+			for (int measure = 0; measure < RS_TIMELINE_MEASURES; measure++)
+				if (rs_timeline_add(into, measure, cpu,
 						    rs_max(at << from->shift, from->first),
-						    row->counts[series][at % RS_TIMELINE_BUCKETS]))
+						    row->counts[measure][at % RS_TIMELINE_BUCKETS]))
 					return -ENOMEM;
 	}
 	return 0;

@@ -6,15 +6,15 @@
 
 #define RS_TIMELINE_BUCKETS 400
 
-enum rs_timeline_series {
+enum rs_timeline_measure {
 	RS_TIMELINE_SAMPLES,
 	RS_TIMELINE_LOST,
-	RS_TIMELINE_SERIES,
+	RS_TIMELINE_MEASURES,
 };
 
 /* A time's bucket is (time >> shift) % RS_TIMELINE_BUCKETS, until the timeline is straightened. */
 struct rs_timeline_row {
-	uint64_t counts[RS_TIMELINE_SERIES][RS_TIMELINE_BUCKETS];
+	uint64_t counts[RS_TIMELINE_MEASURES][RS_TIMELINE_BUCKETS];
 };
 
 /* Zeroed means empty. */
@@ -27,10 +27,10 @@ struct rs_timeline {
 };
 
 /* These give 0 or -ENOMEM. A time of 0 is no time, and is left out. */
-int rs_timeline_add(struct rs_timeline *timeline, enum rs_timeline_series series, int32_t cpu,
+int rs_timeline_add(struct rs_timeline *timeline, enum rs_timeline_measure measure, int32_t cpu,
 		    uint64_t time, uint64_t count);
 /* Spreads `count` evenly over the times. */
-int rs_timeline_spread(struct rs_timeline *timeline, enum rs_timeline_series series, int32_t cpu,
+int rs_timeline_spread(struct rs_timeline *timeline, enum rs_timeline_measure measure, int32_t cpu,
 		       struct rs_time_bounds times, uint64_t count);
 int rs_timeline_merge(struct rs_timeline *into, const struct rs_timeline *from);
 

@@ -64,13 +64,13 @@ static int take_option(void *context, const struct command_option *option, const
 	return 0;
 }
 
-static enum sink_packing packing_of(const struct request *request)
+static enum export_file_packing packing_of(const struct request *request)
 {
 	const char *ending = strrchr(request->output, '.') ?: "";
 
 	if (request->format->always_gzip || !strcmp(ending, ".gz"))
-		return SINK_GZIP;
-	return strcmp(ending, ".zst") ? SINK_PLAIN : SINK_ZSTD;
+		return EXPORT_GZIP;
+	return strcmp(ending, ".zst") ? EXPORT_PLAIN : EXPORT_ZSTD;
 }
 
 static int check_request(const struct request *request, struct ringspool_error *error)
@@ -107,7 +107,7 @@ static int write_export(struct request *request, struct ringspool_error *error)
 	if ((result = format->put_tree(exporter, profile)) ||
 	    (format->finish && (result = format->finish(exporter, profile))))
 		return rs_write_failed(error, result, request->output);
-	return sink_finish(&exporter->sink, error);
+	return export_file_finish(&exporter->output, error);
 }
 
 static int run(struct request *request, struct ringspool_error *error)
@@ -115,7 +115,7 @@ static int run(struct request *request, struct ringspool_error *error)
 	struct query_result *result = &request->result;
 	const int code = query_open(&request->query, &request->inputs.given, result, error)
 		?: inputs_protect(result->series, "-o", request->output, error)
-		?: sink_init(&request->exporter.sink, request->output, packing_of(request), error)
+		?: export_file_init(&request->exporter.output, request->output, packing_of(request), error)
 		?: write_export(request, error);
 
 	/* Whoever read the pipe has seen enough. */
@@ -153,7 +153,7 @@ static int run_export(int argc, char **argv)
 	const int result = inputs_parse(&request.inputs, &export_command, argc, argv, take_option, &request, &error)
 				   ?: check_request(&request, &error) ?: run(&request, &error);
 
-	sink_deinit(&request.exporter.sink);
+	export_file_deinit(&request.exporter.output);
 	rs_map_deinit(&request.exporter.numbers);
 	rs_map_free_pointers(&request.exporter.texts);
 	query_result_deinit(&request.result);

@@ -6,11 +6,11 @@
 #define RS_TOOLS_EXPORT_FORMATS_H
 
 #include "core/unwind/resolver.h"
-#include "tools/export/sink.h"
+#include "tools/export/file.h"
 #include "tools/report/views.h"
 
 struct exporter {
-	struct sink sink;
+	struct export_file output;
 	const struct query_result *result;
 	struct rs_map texts;     /* names as the format spells them, from malloc */
 	struct rs_map numbers;   /* that the format has given to what it has written */
@@ -41,7 +41,8 @@ struct export_stack {
 typedef void export_stack_writer(struct exporter *exporter, const struct rs_profile *profile,
 				 const struct rs_node *leaf, const struct export_stack *stack);
 
-/* Has `write` put each stack of the tree into the exporter's sink, and drains that as it fills. */
+/* Has `write` put each stack of the tree into the exporter's output, and drains that as it fills.
+ */
 int export_write_stacks(struct exporter *exporter, const struct rs_profile *profile,
 			export_stack_writer *write);
 

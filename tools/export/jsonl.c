@@ -18,7 +18,7 @@ static void put_string(struct rs_buffer *out, const char *text)
 /* A profile has few names and many rows, so each name is encoded once. `key` is NULL for null. */
 static void put_name(struct exporter *exporter, const void *key, const char *text)
 {
-	struct rs_buffer *out = &exporter->sink.pending;
+	struct rs_buffer *out = &exporter->output.pending;
 	struct rs_map_entry *entry = rs_map_insert(&exporter->texts, (uintptr_t)key);
 	const size_t start = out->size;
 
@@ -40,7 +40,7 @@ static void put_host_and_time(struct exporter *exporter, uint64_t time)
 {
 	const struct rs_header *header = rs_series_header(exporter->result->series);
 	const time_t seconds = (time_t)(time / RS_SECOND);
-	struct rs_buffer *out = &exporter->sink.pending;
+	struct rs_buffer *out = &exporter->output.pending;
 	struct tm calendar = { 0 };
 	char text[64];
 
@@ -67,7 +67,7 @@ static void put_row(struct exporter *exporter, const struct rs_profile *profile,
 	const struct rs_header_event *event = &profile->header->events[leaf->key.event];
 	const char *cgroup = rs_history_cgroup(&profile->history, stack->labels[RS_LABEL_CGROUP]);
 	const uint64_t comm = stack->labels[RS_LABEL_COMM];
-	struct rs_buffer *out = &exporter->sink.pending;
+	struct rs_buffer *out = &exporter->output.pending;
 
 	put_host_and_time(exporter, stack->labels[RS_LABEL_TIME]);
 	put_literal(out, ",\"event\":");
@@ -98,11 +98,11 @@ static int put_loss(void *context, uint64_t samples, uint64_t time)
 	struct exporter *exporter = context;
 
 	put_host_and_time(exporter, time);
-	rs_buffer_printf(&exporter->sink.pending,
+	rs_buffer_printf(&exporter->output.pending,
 			 ",\"event\":null,\"pid\":null,\"comm\":null,\"cgroup\":null,\"stack\":[],"
 			 "\"samples\":0,\"weight\":0,\"lost\":%" PRIu64 "}\n",
 			 samples);
-	return sink_drain(&exporter->sink);
+	return export_file_drain(&exporter->output);
 }
 
 const struct export_format export_jsonl = {

@@ -23,7 +23,7 @@
 static void put_part(struct exporter *exporter, const Pprof__Profile *part)
 {
 	uint8_t *bytes =
-		rs_buffer_extend(&exporter->sink.pending, pprof__profile__get_packed_size(part));
+		rs_buffer_extend(&exporter->output.pending, pprof__profile__get_packed_size(part));
 
 	if (bytes)
 		pprof__profile__pack(part, bytes);
@@ -35,7 +35,7 @@ static bool is_new(struct exporter *exporter, uint64_t key, uint64_t *count, uin
 	struct rs_map_entry *entry = rs_map_insert(&exporter->numbers, key);
 	const bool added = entry && !entry->number;
 
-	exporter->sink.pending.failed |= !entry;
+	exporter->output.pending.failed |= !entry;
 	if (added)
 		entry->number = ++*count;
 	*number = entry ? entry->number : 0;
@@ -56,7 +56,7 @@ static int64_t string_of(struct exporter *exporter, const char *text)
 	text_put_escaped(&valid, text, TEXT_UTF8);
 	if (rs_buffer_extend(&valid, 1))
 		PUT_ONE(exporter, strings, (char *)valid.data);
-	exporter->sink.pending.failed |= valid.failed;
+	exporter->output.pending.failed |= valid.failed;
 	return (int64_t)number;
 }
 
@@ -119,7 +119,7 @@ static void put_location(struct exporter *exporter, const struct rs_profile *pro
 		line->number = function->line;
 		location.lines[location.n_lines++] = line;
 	}
-	exporter->sink.pending.failed |= !location.n_lines;
+	exporter->output.pending.failed |= !location.n_lines;
 	PUT_ONE(exporter, locations, &location);
 	free(location.lines);
 	free(lines);
@@ -161,7 +161,7 @@ static void put_sample(struct exporter *exporter, const struct rs_profile *profi
 	uint64_t locations[RS_COUNT(stack->frames)];
 
 	if (!(sample.values = calloc(profile->header->event_count + 1, sizeof(*sample.values)))) {
-		exporter->sink.pending.failed = true;
+		exporter->output.pending.failed = true;
 		return;
 	}
 	for (size_t i = 0; i < stack->depth; sample.n_locations++) {

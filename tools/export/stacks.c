@@ -26,7 +26,7 @@ int export_write_stacks(struct exporter *exporter, const struct rs_profile *prof
 			continue;
 		gather(&stack, nodes, &nodes[i]);
 		write(exporter, profile, &nodes[i], &stack);
-		result = sink_drain(&exporter->sink);
+		result = export_file_drain(&exporter->output);
 	}
 	return result;
 }

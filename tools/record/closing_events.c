@@ -73,6 +73,10 @@ static const char *cause_of_no_samples(const struct rs_record_config *config,
 	if (!status->ever_enabled)
 		return "the events were never enabled. Shorten -D, or send 'enable' through "
 		       "--control";
+	if (config->sampling.off_cpu && status->elapsed >= SHORT_RUN && !config->target.has_cpus &&
+	    (config->target.pid_count || config->target.tid_count))
+		return "the target never ran, so its waits have no stacks. Record for longer, or "
+		       "add --tree for its children";
 	if (config->target.has_cpus || (config->threads && strchr(config->threads, '/')))
 		return "the target may not have run on the monitored CPUs. Check -C and --threads";
 	for (size_t i = 0; i < config->events->count; i++) {

@@ -1,4 +1,4 @@
-#include "tools/export/sink.h"
+#include "tools/export/file.h"
 
 #include "core/base/cpumask.h"
 #include "core/base/files.h"
@@ -14,32 +14,32 @@
 
 /* Each piece becomes a gzip member or a zstd frame. Readers take a series of those as one file. */
 struct compression {
-	const struct sink *sink;
+	const struct export_file *output;
 	size_t count;
 	struct rs_buffer pieces[MOST_THREADS];
 };
 
-int sink_init(struct sink *sink, const char *path, enum sink_packing packing,
-	      struct ringspool_error *error)
+int export_file_init(struct export_file *output, const char *path, enum export_file_packing packing,
+		     struct ringspool_error *error)
 {
 	struct rs_cpumask allowed;
 
-	*sink = (struct sink){ .path = path,
-			       .threads =
-				       rs_affinity_get(&allowed)
-					       ? 1
-					       : rs_min(rs_cpumask_count(&allowed), MOST_THREADS),
-			       .packing = packing,
-			       .is_temporary = strcmp(path, "-") != 0,
-			       .fd = STDOUT_FILENO };
-	if (!sink->is_temporary && packing != SINK_PLAIN && isatty(STDOUT_FILENO))
+	*output = (struct export_file){ .path = path,
+					.threads = rs_affinity_get(&allowed)
+							   ? 1
+							   : rs_min(rs_cpumask_count(&allowed),
+								    MOST_THREADS),
+					.packing = packing,
+					.is_temporary = strcmp(path, "-") != 0,
+					.fd = STDOUT_FILENO };
+	if (!output->is_temporary && packing != EXPORT_PLAIN && isatty(STDOUT_FILENO))
 		return rs_refuse(error, "this format is binary, and standard output is a terminal. "
 					"Name a file with -o.");
 	const int result =
-		sink->is_temporary ? rs_temporary_file_open(&sink->file, path, error) : 0;
+		output->is_temporary ? rs_temporary_file_open(&output->file, path, error) : 0;
 
-	if (sink->is_temporary)
-		sink->fd = sink->file.fd;
+	if (output->is_temporary)
+		output->fd = output->file.fd;
 	return result;
 }
 
@@ -70,63 +70,63 @@ static int put_zstd_frame(struct rs_buffer *out, const uint8_t *text, size_t siz
 static int compress_piece(void *context, size_t index)
 {
 	struct compression *compression = context;
-	const struct rs_buffer *pending = &compression->sink->pending;
+	const struct rs_buffer *pending = &compression->output->pending;
 	const size_t start = pending->size * index / compression->count;
 	const size_t size = pending->size * (index + 1) / compression->count - start;
 	uint8_t *text = size ? pending->data + start : NULL;
 
-	return compression->sink->packing == SINK_GZIP
+	return compression->output->packing == EXPORT_GZIP
 		       ? put_gzip_member(&compression->pieces[index], text, size)
 		       : put_zstd_frame(&compression->pieces[index], text, size);
 }
 
-static int write_compressed(const struct sink *sink)
+static int write_compressed(const struct export_file *output)
 {
 	struct compression compression = {
-		.sink = sink, .count = rs_min(sink->pending.size / PIECE + 1, sink->threads)
+		.output = output, .count = rs_min(output->pending.size / PIECE + 1, output->threads)
 	};
 	int result =
 		rs_parallel_for(compression.count, compression.count, compress_piece, &compression);
 
 	for (size_t i = 0; i < compression.count; i++) {
 		if (!result)
-			result = rs_write_all(sink->fd, compression.pieces[i].data,
+			result = rs_write_all(output->fd, compression.pieces[i].data,
 					      compression.pieces[i].size);
 		rs_buffer_deinit(&compression.pieces[i]);
 	}
 	return result;
 }
 
-static int write_pending(struct sink *sink)
+static int write_pending(struct export_file *output)
 {
-	struct rs_buffer *pending = &sink->pending;
+	struct rs_buffer *pending = &output->pending;
 	const int result = rs_buffer_status(pending)
-				   ?: sink->packing == SINK_PLAIN
-				      ? rs_write_all(sink->fd, pending->data, pending->size)
-				      : write_compressed(sink);
+				   ?: output->packing == EXPORT_PLAIN
+				      ? rs_write_all(output->fd, pending->data, pending->size)
+				      : write_compressed(output);
 
 	pending->size = 0;
 	return result;
 }
 
-int sink_drain(struct sink *sink)
+int export_file_drain(struct export_file *output)
 {
-	return sink->pending.size >= sink->threads * PIECE ? write_pending(sink)
-							   : rs_buffer_status(&sink->pending);
+	return output->pending.size >= output->threads * PIECE ? write_pending(output)
+							       : rs_buffer_status(&output->pending);
 }
 
-int sink_finish(struct sink *sink, struct ringspool_error *error)
+int export_file_finish(struct export_file *output, struct ringspool_error *error)
 {
-	const int result = write_pending(sink);
+	const int result = write_pending(output);
 
 	if (result)
-		return rs_write_failed(error, result, sink->path);
-	return sink->is_temporary ? rs_temporary_file_commit(&sink->file, error) : 0;
+		return rs_write_failed(error, result, output->path);
+	return output->is_temporary ? rs_temporary_file_commit(&output->file, error) : 0;
 }
 
-void sink_deinit(struct sink *sink)
+void export_file_deinit(struct export_file *output)
 {
-	if (sink->is_temporary)
-		rs_temporary_file_close(&sink->file);
-	rs_buffer_deinit(&sink->pending);
+	if (output->is_temporary)
+		rs_temporary_file_close(&output->file);
+	rs_buffer_deinit(&output->pending);
 }
