@@ -1,26 +1,13 @@
 #include "core/session/io_thread.h"
 
 #include "core/base/thread.h"
-#include "core/events/clock.h"
-#include "core/format/compress.h"
-#include "core/format/features.h"
-#include "core/output/shipper.h"
-#include "core/session/event_accounting.h"
-
-#include <stdio.h>
+#include "core/session/rotation.h"
 
 /* The workers report at whole seconds. */
 #define TICK_DELAY (30 * RS_MILLISECOND)
 /* A stream's reader holds two rounds in memory, so a round ends after this much, or a second. */
 #define ROUND_BYTES (4 * RS_MIB)
 #define ROUND_CHECK (100 * RS_MILLISECOND)
-
-/* These follow on from enum rs_job. */
-enum own_job {
-	JOB_MAKE_ROOM = RS_JOB_STOP << 1, /* switch, because the segment is full */
-	JOB_ROUND = RS_JOB_STOP << 2,     /* tell a stream's reader that it may go on */
-	JOB_END_SYMBOLS_RESERVE = RS_JOB_STOP << 3,
-};
 
 static void end(struct rs_io_thread *io, enum rs_end_reason reason)
 {
@@ -30,8 +17,7 @@ static void end(struct rs_io_thread *io, enum rs_end_reason reason)
 	eventfd_write(io->main_doorbell, 1);
 }
 
-/* Ends the recording unless `code` is 0: at the cap, or as a failure. */
-static void check(struct rs_io_thread *io, int code)
+void rs_io_thread_check(struct rs_io_thread *io, int code)
 {
 	const bool capped = code == RS_NO_ROOM && io->output->budget.cap_reached;
 
@@ -52,7 +38,7 @@ static void review_budget(struct rs_io_thread *io)
 	const enum rs_shortage shortage = rs_budget_review(budget);
 
 	if (rs_budget_segment_full(budget))
-		io->own_jobs |= JOB_MAKE_ROOM;
+		io->own_jobs |= RS_JOB_MAKE_ROOM;
 	if (!rs_worker_pool_waits_for_quota(pool))
 		return;
 	if (shortage == RS_SHORTAGE_NONE) {
@@ -60,11 +46,11 @@ static void review_budget(struct rs_io_thread *io)
 		return;
 	}
 	if (shortage == RS_SHORTAGE_CAP && budget->for_symbols)
-		io->own_jobs |= JOB_END_SYMBOLS_RESERVE;
+		io->own_jobs |= RS_JOB_END_SYMBOLS_RESERVE;
 	else if (shortage == RS_SHORTAGE_CAP)
 		end(io, RS_END_MAX_SIZE);
 	else
-		io->own_jobs |= JOB_MAKE_ROOM;
+		io->own_jobs |= RS_JOB_MAKE_ROOM;
 	/* Each of those has to wait for the command that is outstanding. */
 	if (rs_worker_pool_busy(pool))
 		rs_worker_pool_signal(pool, RS_SIGNAL_NO_ROOM);
@@ -74,7 +60,7 @@ static void on_tasks(void *context, const struct rs_message *message)
 {
 	struct rs_io_thread *io = context;
 
-	check(io, rs_sideband_add(&io->sideband, message->records, message->size));
+	rs_io_thread_check(io, rs_sideband_add(&io->sideband, message->records, message->size));
 	review_budget(io);
 }
 
@@ -84,7 +70,7 @@ static void on_flags(void *context, unsigned int flags)
 	const struct rs_worker_pool *pool = &io->capture->pool;
 
 	if (flags & RS_FLAG_FAILED)
-		check(io, rs_worker_pool_error(pool));
+		rs_io_thread_check(io, rs_worker_pool_error(pool));
 	if (flags & (RS_FLAG_WAITS_FOR_QUOTA | RS_FLAG_ALARM))
 		review_budget(io);
 	if (flags & RS_FLAG_TRIGGER)
@@ -94,67 +80,6 @@ static void on_flags(void *context, unsigned int flags)
 		end(io, RS_END_TARGETS);
 }
 
-static void publish_worker(struct rs_io_thread *io, size_t index)
-{
-	const struct rs_worker *worker = &io->capture->pool.workers[index];
-	const struct rs_worker_report *report = &io->capture->pool.reports[index];
-	struct rs_worker_status *line = &io->worker_status[index];
-	struct rs_record_status *status = &io->status;
-
-	*line = io->capture->workers[index];
-	line->counts = rs_loss_accounting_counts(&io->accounting, index);
-	line->ring_direct_bytes = report->ring_direct_bytes;
-	if (report->staged && line->io == RS_IO_ZERO_COPY) {
-		line->io = RS_IO_STAGED;
-		line->direct = worker->staged_caching == RS_CACHING_DIRECT;
-		status->io = status->io == RS_IO_SYNC ? RS_IO_SYNC : RS_IO_STAGED;
-	}
-	status->stepped_up_to_compression |= report->compressed;
-	status->rings_filled |= report->ring_filled;
-	rs_counts_add(&status->counts, &line->counts);
-	if (io->capture->pool.stopped)
-		rs_histogram_merge(&status->write_latency, &worker->latency);
-}
-
-void rs_io_thread_publish(struct rs_io_thread *io)
-{
-	const struct rs_output *output = io->output;
-	const struct rs_worker_pool *pool = &io->capture->pool;
-	struct rs_record_status *status = &io->status;
-
-	pthread_mutex_lock(&io->lock);
-	snprintf(status->output, sizeof(status->output), "%s", output->path);
-	status->io = io->capture->io;
-	status->ring_size = pool->setup.ring_size;
-	status->segments = output->segments;
-	status->privileged_execs = io->sideband.privileged_execs;
-	if (output->store)
-		status->symbols = rs_symbol_store_totals(output->store);
-	status->counts = (struct rs_counts){ .lost_task_records = io->sideband.unwritten,
-					     .bytes_written = output->bytes_written +
-							      status->symbols.bytes };
-	memset(&status->write_latency, 0, sizeof(status->write_latency));
-	for (size_t i = 0; i < pool->count; i++)
-		publish_worker(io, i);
-	status->worker_count = pool->count;
-	status->loss_is_exact = pool->stopped && io->accounting.exact && !status->writes_lost;
-	status->lossy_cpus = io->accounting.lossy_cpus;
-	if (output->list) {
-		status->retention = rs_segment_list_totals(output->list);
-		status->shipping_failures = output->shipper->failures;
-	}
-	const uint64_t now = rs_now(CLOCK_REALTIME);
-	const uint64_t oldest = status->retention.window_start
-					?: rs_output_has_window(output->setup.config)
-					   ? io->segment_start
-					   : io->run;
-
-	status->window = now - rs_min(now, oldest);
-	status->bytes_on_disk = rs_budget_on_disk(&output->budget, status->counts.bytes_written);
-	io->capture->source->ops->uncovered(io->capture->source, &status->uncovered_cpus);
-	pthread_mutex_unlock(&io->lock);
-}
-
 static void tick(void *context)
 {
 	struct rs_io_thread *io = context;
@@ -162,10 +87,10 @@ static void tick(void *context)
 
 	if (!pool->stopped) {
 		rs_worker_pool_read_queue(pool);
-		check(io, rs_worker_pool_error(pool));
-		check(io, rs_sideband_advance(&io->sideband));
+		rs_io_thread_check(io, rs_worker_pool_error(pool));
+		rs_io_thread_check(io, rs_sideband_advance(&io->sideband));
 		if (io->output->ops->tend)
-			check(io, io->output->ops->tend(io->output));
+			rs_io_thread_check(io, io->output->ops->tend(io->output));
 		review_budget(io);
 	}
 	rs_io_thread_publish(io);
@@ -177,7 +102,7 @@ static void check_round(void *context)
 
 	if (rs_pipe_writer_written(io->output->pipe_writer) - io->round_bytes >= ROUND_BYTES ||
 	    rs_now(CLOCK_MONOTONIC) - io->round_time >= RS_SECOND)
-		io->own_jobs |= JOB_ROUND;
+		io->own_jobs |= RS_JOB_ROUND;
 }
 
 /* Every worker has written what its rings held after the last round was sent. */
@@ -189,177 +114,10 @@ static void send_round(struct rs_io_thread *io)
 
 	if (!output->needs_rounds || rs_worker_pool_left_over(&io->capture->pool))
 		return;
-	check(io, output->ops->append(output, RS_RECORDS_ROUND, &round, sizeof(round)));
+	rs_io_thread_check(io,
+			   output->ops->append(output, RS_RECORDS_ROUND, &round, sizeof(round)));
 	io->round_time = rs_now(CLOCK_MONOTONIC);
 	io->round_bytes = rs_pipe_writer_written(output->pipe_writer);
-}
-
-static struct rs_metadata segment_metadata(const struct rs_io_thread *io, uint64_t sequence,
-					   uint64_t start_time)
-{
-	const struct rs_output *output = io->output;
-
-	return (struct rs_metadata){
-		.flags = output->rotates ? RS_METADATA_SEGMENT : 0,
-		.workers = (uint32_t)io->capture->pool.count,
-		.series = rs_output_has_window(output->setup.config)
-				  ? rs_segment_list_identity(output->list->output_path)
-				  : 0,
-		.run = io->run,
-		.sequence = sequence,
-		.start_time = start_time,
-	};
-}
-
-/* Nothing keeps perf's clock in step with the wall clock, so each segment ties the two anew. */
-static void follow_perf_clock(const struct rs_io_thread *io, struct rs_header *header)
-{
-	if (io->capture->pool.setup.clock == RS_CLOCK_PERF)
-		rs_clock_describe(header, RS_CLOCK_PERF);
-}
-
-static int open_segment(struct rs_io_thread *io, uint64_t start_time)
-{
-	struct rs_output *output = io->output;
-	struct rs_worker_pool *pool = &io->capture->pool;
-	const struct rs_metadata metadata = segment_metadata(io, output->segments + 1, start_time);
-	struct rs_header header = { 0 };
-	int result = rs_header_copy(&header, &io->capture->written_header);
-
-	rs_metadata_set(&header, &metadata);
-	follow_perf_clock(io, &header);
-	if (!result)
-		result = output->ops->open(output, &header, pool->count,
-					   rs_loss_accounting_room(&io->accounting));
-	rs_header_deinit(&header);
-	for (size_t i = 0; !result && i < pool->count; i++)
-		pool->workers[i].next_fd = output->files ? output->files[i] : output->shared_file;
-	return result;
-}
-
-static int describe_ending(struct rs_io_thread *io, struct rs_header *header)
-{
-	const struct rs_worker_pool *pool = &io->capture->pool;
-	const struct rs_counts *counts = &io->status.counts;
-	const int level = io->capture->config->compression_level;
-	const int result = rs_header_copy(header, &io->capture->written_header);
-	struct rs_time_bounds times = { 0 };
-	bool compressed = level;
-
-	for (size_t i = 0; i < pool->count; i++) {
-		io->closed_files[i] = pool->workers[i].closed;
-		rs_time_bounds_join(&times, io->closed_files[i].times);
-		compressed |= io->closed_files[i].compressed;
-	}
-	follow_perf_clock(io, header);
-	if (times.first)
-		rs_feature_set_sample_times(header,
-					    &(struct rs_sample_times){ times.first, times.last });
-	if (compressed)
-		rs_compression_set_feature(
-			header, level ?: 1,
-			(uint32_t)rs_max(1, counts->bytes_read / (counts->bytes_written + 1)));
-
-	return result;
-}
-
-/* Puts the hardware events' times since the last segment into `metadata`. */
-static void account_events(struct rs_io_thread *io, bool last, struct rs_metadata *metadata)
-{
-	const struct rs_counter_times total = rs_hardware_times(io->capture);
-	const size_t count = last ? rs_list_event_status(io->capture, &io->event_status) : 0;
-	struct rs_counter_times *reported = &io->status.counters;
-
-	pthread_mutex_lock(&io->lock);
-	metadata->counters.enabled = total.enabled - rs_min(total.enabled, reported->enabled);
-	metadata->counters.running = total.running - rs_min(total.running, reported->running);
-	rs_counter_times_add(reported, metadata->counters);
-	io->status.events = io->event_status;
-	io->status.event_count = count;
-	pthread_mutex_unlock(&io->lock);
-}
-
-/* A thread that is preempted between two readings finds it too small, so the largest is taken. */
-static uint64_t wall_clock_lead(clockid_t clock)
-{
-	int64_t lead = INT64_MIN;
-
-	for (int i = 0; i < 3; i++) {
-		const uint64_t wall = rs_now(CLOCK_REALTIME);
-		const int64_t found = (int64_t)(wall - rs_clock_now(clock));
-
-		lead = found > lead ? found : lead;
-	}
-	return (uint64_t)lead;
-}
-
-/* `start` and `end` are a segment's, on the wall clock. */
-static struct rs_time_bounds enabled_times(const struct rs_capture *capture, uint64_t start,
-					   uint64_t end)
-{
-	const uint64_t shift = wall_clock_lead(capture->pool.setup.clock);
-	const uint64_t first = rs_max(start, (uint64_t)capture->source->enabled_time ?: end);
-	const uint64_t last = rs_min(end, (uint64_t)capture->source->disabled_time ?: end);
-
-	return first < last ? (struct rs_time_bounds){ first - shift, last - shift }
-			    : (struct rs_time_bounds){ 0 };
-}
-
-/* The workers have closed their files in it. Returns whether it is whole and synced. */
-static bool close_segment(struct rs_io_thread *io, bool last, uint64_t end_time)
-{
-	struct rs_output *output = io->output;
-	struct rs_header header = { 0 };
-	struct rs_ending ending = {
-		.header = &header,
-		.metadata = segment_metadata(io, output->segments - !last, io->segment_start),
-		.files = io->closed_files,
-		.last = last,
-	};
-
-	io->accounting.unwritten_task_records = io->sideband.unwritten;
-	rs_loss_accounting_flush(&io->accounting, &ending.records, &ending.metadata);
-	account_events(io, last, &ending.metadata);
-	rs_io_thread_publish(io);
-	ending.metadata.privileged_execs = io->sideband.privileged_execs - io->reported_execs;
-	io->reported_execs = io->sideband.privileged_execs;
-	ending.metadata.enabled = enabled_times(io->capture, io->segment_start, end_time);
-	ending.metadata.end_time = io->segment_start = end_time;
-	ending.metadata.flags |=
-		RS_METADATA_FINISHED | (io->failure.code ? RS_METADATA_WRITE_FAILED : 0);
-	if (describe_ending(io, &header))
-		ending.header = &io->capture->written_header;
-	check(io, output->ops->close(output, &ending));
-	rs_buffer_deinit(&ending.records);
-	rs_header_deinit(&header);
-	pthread_mutex_lock(&io->lock);
-	io->status.writes_lost |= ending.writes_lost;
-	io->status.finished = last && ending.whole;
-	pthread_mutex_unlock(&io->lock);
-	return ending.whole;
-}
-
-/* `command` is RS_COMMAND_SWITCH or RS_COMMAND_CUT. */
-static void switch_segment(struct rs_io_thread *io, enum rs_command command)
-{
-	struct rs_output *output = io->output;
-	const uint64_t now = rs_now(CLOCK_REALTIME);
-	const int result = open_segment(io, now)
-				   ?: rs_sideband_dump_state(&io->sideband) ?: output->ops->publish(output);
-
-	if (result) {
-		output->ops->abandon(output);
-		check(io, result);
-		return;
-	}
-	rs_sideband_keep_symbols(&io->sideband);
-	rs_worker_pool_command(&io->capture->pool, command);
-	/* All samples are cut, so these records name every one in the old segment. */
-	rs_worker_pool_command(&io->capture->pool, RS_COMMAND_SEND_TASKS);
-	output->ops->seal(output);
-	io->own_jobs &= ~(unsigned int)JOB_MAKE_ROOM;
-	if (close_segment(io, false, now))
-		rs_notify(output->setup.notices, RS_NOTICE_DETAIL, "wrote %s.", output->path);
 }
 
 static int wait_for_store(void *store)
@@ -395,7 +153,7 @@ static void drain_into_budget(struct rs_io_thread *io)
 		    rs_budget_review(budget) == RS_SHORTAGE_CAP)
 			return;
 		read_before = read;
-		switch_segment(io, RS_COMMAND_SWITCH);
+		rs_switch_segment(io, RS_COMMAND_SWITCH);
 	}
 }
 
@@ -410,13 +168,13 @@ static void do_jobs(struct rs_io_thread *io, unsigned int jobs)
 	const struct rs_capture *capture = io->capture;
 	const bool saves = jobs & (RS_JOB_SNAPSHOT | RS_JOB_STOP) && capture->has_overwrite;
 
-	if (jobs & (JOB_END_SYMBOLS_RESERVE | RS_JOB_SNAPSHOT | RS_JOB_STOP))
+	if (jobs & (RS_JOB_END_SYMBOLS_RESERVE | RS_JOB_SNAPSHOT | RS_JOB_STOP))
 		end_symbols_reserve(io);
 	/* The finished segments go first, so that saving the rest cannot push them out. */
 	if (jobs & RS_JOB_SET_ASIDE)
 		set_aside(io, true);
 	if (saves)
-		check(io, rs_sideband_snapshot(&io->sideband));
+		rs_io_thread_check(io, rs_sideband_snapshot(&io->sideband));
 	pthread_mutex_lock(&io->lock);
 	io->status.snapshots += saves || (jobs & RS_JOB_SET_ASIDE && io->output->rotates);
 	pthread_mutex_unlock(&io->lock);
@@ -429,10 +187,10 @@ static void do_jobs(struct rs_io_thread *io, unsigned int jobs)
 	}
 	if (saves)
 		send_round(io);
-	if (jobs & (RS_JOB_SWITCH | JOB_MAKE_ROOM) && io->output->rotates && !io->failure.code)
-		switch_segment(io, jobs & RS_JOB_SWITCH ? RS_COMMAND_SWITCH : RS_COMMAND_CUT);
+	if (jobs & (RS_JOB_SWITCH | RS_JOB_MAKE_ROOM) && io->output->rotates && !io->failure.code)
+		rs_switch_segment(io, jobs & RS_JOB_SWITCH ? RS_COMMAND_SWITCH : RS_COMMAND_CUT);
 	set_aside(io, false);
-	if (jobs & JOB_ROUND) {
+	if (jobs & RS_JOB_ROUND) {
 		rs_worker_pool_command(&io->capture->pool, RS_COMMAND_FLUSH);
 		send_round(io);
 	}
@@ -520,7 +278,7 @@ static int open_first_segment(struct rs_io_thread *io)
 		return -ENOMEM;
 	if (!rs_budget_charge(&io->output->budget, workers * RS_WRITER_SLACK))
 		return RS_NO_ROOM;
-	return open_segment(io, io->run);
+	return rs_open_segment(io, io->run);
 }
 
 int rs_io_thread_open(struct rs_io_thread *io, struct ringspool_error *error)
@@ -568,7 +326,7 @@ void rs_io_thread_join(struct rs_io_thread *io)
 
 void rs_io_thread_close(struct rs_io_thread *io)
 {
-	close_segment(io, true, rs_now(CLOCK_REALTIME));
+	rs_close_segment(io, true, rs_now(CLOCK_REALTIME));
 	set_aside(io, false);
 	rs_io_thread_publish(io);
 }

@@ -12,6 +12,13 @@
 
 #include <semaphore.h>
 
+/* The jobs that it finds to be due by itself. They follow on from enum rs_job. */
+enum rs_own_job {
+	RS_JOB_MAKE_ROOM = RS_JOB_STOP << 1, /* switch, because the segment is full */
+	RS_JOB_ROUND = RS_JOB_STOP << 2,     /* tell a stream's reader that it may go on */
+	RS_JOB_END_SYMBOLS_RESERVE = RS_JOB_STOP << 3,
+};
+
 /* The caller fills in the first two members and zeroes the rest. */
 struct rs_io_thread {
 	struct rs_capture *capture;
@@ -63,6 +70,8 @@ void rs_io_thread_join(struct rs_io_thread *io);
 /* Then: writes the last header, and syncs. */
 void rs_io_thread_close(struct rs_io_thread *io);
 
+/* Ends the recording unless `code` is 0: at the cap, or as a failure. */
+void rs_io_thread_check(struct rs_io_thread *io, int code);
 /* Brings `status` up to date. For the thread that owns the rest. */
 void rs_io_thread_publish(struct rs_io_thread *io);
 
