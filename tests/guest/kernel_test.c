@@ -7,7 +7,9 @@ Test(kernel, each_write_path_keeps_every_sample)
 {
 	static const struct {
 		const char *options, *path;
-	} cases[] = { { "", "zero-copy" }, { "-z", "staged" }, { "--io=sync", "sync" } };
+	} cases[] = { { "--io=zero-copy", "zero-copy" },
+		      { "-z", "staged" },
+		      { "--io=sync", "sync" } };
 
 	for (size_t i = 0; i < RS_COUNT(cases); i++) {
 		sh_ok(RECORD_NUMBERED " %s -- numbered -t 2 -p -n 1000", cases[i].options);
