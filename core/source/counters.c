@@ -62,7 +62,7 @@ static void add_row(const struct rs_fd_table *table, size_t row, size_t index,
 	uint64_t enabled = 0, task_time = 0, covered_time = 0;
 
 	for (size_t column = 0; column < table->column_count; column++) {
-		struct rs_event_totals own, dummy = { 0 };
+		struct rs_event_totals own = { 0 }, dummy = { 0 };
 
 		if (rs_fd_table_cell(table, row, column)[index].fd < 0 ||
 		    rs_counter_read(table, row, column, index, &own) ||

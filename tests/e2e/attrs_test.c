@@ -284,7 +284,8 @@ Test(attrs, lines_that_only_some_releases_of_perf_take)
 	pretend_pmus("plain");
 	compare("-e uncore_imc_1/event=4/ -a true", NULL);
 	compare("-e imc/event=4/ -a true", NULL);
-	compare("-e 'uncore_imc_*/event=4/' -a true", NULL);
+	if (!perf_is_before(6, 2))
+		compare("-e 'uncore_imc_*/event=4/' -a true", NULL);
 }
 
 Test(attrs, options)
