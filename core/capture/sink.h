@@ -53,7 +53,10 @@ struct rs_staging {
 struct rs_sink *rs_zero_copy_sink_create(struct rs_writer *writer);
 /* The same for one ring and O_DIRECT: whole blocks go from the ring to the device. */
 struct rs_sink *rs_direct_sink_create(struct rs_writer *writer);
-/* Records are copied or compressed into buffers of the sink's, and released at once. */
+/*
+ * Records are copied or compressed into buffers of the sink's, and released at once. The buffers
+ * take no memory until they are used. The caller sets the depth of the writer to RS_STAGED_BUFFERS.
+ */
 struct rs_sink *rs_staged_sink_create(struct rs_writer *writer, const struct rs_staging *staging);
 
 /*

@@ -270,6 +270,5 @@ struct rs_sink *rs_staged_sink_create(struct rs_writer *writer, const struct rs_
 		staged_destroy(&self->base);
 		return NULL;
 	}
-	writer->depth = RS_STAGED_BUFFERS;
 	return &self->base;
 }

@@ -24,6 +24,7 @@ struct state {
 	struct rs_watch doorbell;
 	struct rs_ring_set ring_set;
 	struct rs_pipeline pipeline;
+	struct rs_sink *staged_sink; /* that it may step up to, or NULL */
 	struct rs_writer writer;
 	struct rs_data_file files[2]; /* at a switch, both have writes in flight */
 
@@ -107,6 +108,7 @@ static struct rs_sink *create_sink(struct state *self)
 	case RS_SINK_DIRECT:
 		return rs_direct_sink_create(&self->writer);
 	case RS_SINK_STAGED:
+		self->writer.depth = RS_STAGED_BUFFERS;
 		return rs_staged_sink_create(&self->writer, &self->shared->setup->staging);
 	default:
 		return rs_zero_copy_sink_create(&self->writer);
@@ -127,6 +129,10 @@ static void start(struct state *self)
 					       .chunks = &self->chunks };
 	if (!result && !(self->pipeline.sink = create_sink(self)))
 		result = -ENOMEM;
+	/* To map its buffers later would hold up the page faults of all other workers. */
+	if (!result && self->shared->may_stage && self->pipeline.sink->borrows)
+		self->staged_sink =
+			rs_staged_sink_create(&self->writer, &self->shared->setup->staging);
 	fail(self, result);
 }
 
@@ -141,14 +147,11 @@ static bool step_up_to_staged(struct state *self)
 		old->ops->align(old);
 	if (!rs_writer_idle(&self->writer))
 		return false;
-	struct rs_sink *staged =
-		rs_staged_sink_create(&self->writer, &self->shared->setup->staging);
-
 	self->wants_staged = false;
-	if (!staged)
-		return true;
 	old->ops->destroy(old);
-	self->pipeline.sink = staged;
+	self->pipeline.sink = self->staged_sink;
+	self->staged_sink = NULL;
+	self->writer.depth = RS_STAGED_BUFFERS;
 	self->caching = self->shared->staged_caching;
 	fail(self, rs_spool_file_set_caching(file, self->caching));
 	return true;
@@ -166,11 +169,6 @@ static void step_up_to_compression(struct state *self)
 	self->file_compressed |= self->compressing;
 }
 
-static bool may_stage(const struct state *self)
-{
-	return self->shared->may_stage && self->pipeline.sink->borrows;
-}
-
 static void begin_pass(struct state *self, bool urgent)
 {
 	const struct rs_worker_setup *setup = self->shared->setup;
@@ -178,7 +176,7 @@ static void begin_pass(struct state *self, bool urgent)
 	const uint64_t gained = rs_ring_set_measure(&self->ring_set);
 
 	/* A command's pass may follow another at once, which says nothing about the rate. */
-	if (!urgent && may_stage(self))
+	if (!urgent && self->staged_sink)
 		self->wants_staged |=
 			rs_step_up_to_staged(gained, now - self->last_pass, setup->ring_size);
 	self->last_pass = now;
@@ -261,7 +259,7 @@ static bool has_drained(const struct state *self)
 /* Keeps the rings clear while the sink is behind. */
 static void spill(struct state *self)
 {
-	if (self->pass == RS_PASS_NO_QUOTA && may_stage(self))
+	if (self->pass == RS_PASS_NO_QUOTA && self->staged_sink)
 		self->wants_staged = true;
 	if (self->pipeline.sink->borrows)
 		return;
@@ -409,6 +407,8 @@ void *rs_worker_run(void *worker)
 	}
 	if (self.pipeline.sink)
 		self.pipeline.sink->ops->destroy(self.pipeline.sink);
+	if (self.staged_sink)
+		self.staged_sink->ops->destroy(self.staged_sink);
 	if (self.engine)
 		self.engine->ops->destroy(self.engine);
 	rs_ring_set_deinit(&self.ring_set);

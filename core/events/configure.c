@@ -270,7 +270,7 @@ static int add_wakeups(struct rs_events *events)
 {
 	struct ringspool_error ignored;
 
-	if (rs_paranoia() >= 0 && !rs_has_perfmon())
+	if ((rs_paranoia() >= 0 && !rs_has_perfmon()) || !rs_in_host_pid_namespace())
 		return 0;
 	const int result = rs_events_parse(
 		events, "sched:sched_wakeup/period=1,call-graph=no,name=" RS_WAKEUP_EVENT "/",

@@ -6,8 +6,9 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-/* The kernel gives the first user namespace this inode number on every machine. */
+/* The kernel gives the first namespaces these inode numbers on every machine. */
 #define INITIAL_USER_NAMESPACE 0xeffffffd
+#define INITIAL_PID_NAMESPACE 0xeffffffc
 
 int rs_paranoia(void)
 {
@@ -64,4 +65,11 @@ const char *rs_kernel_addresses_remedy(void)
 		return "sudo sysctl kernel.kptr_restrict=1";
 	return rs_paranoia() > 1 ? "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1"
 				 : "sudo sysctl kernel.kptr_restrict=0";
+}
+
+bool rs_in_host_pid_namespace(void)
+{
+	struct stat namespace;
+
+	return stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == INITIAL_PID_NAMESPACE;
 }

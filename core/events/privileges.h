@@ -20,6 +20,9 @@ static inline bool rs_is_denial(int code)
 /* Whether we have CAP_PERFMON, or CAP_SYS_ADMIN, which includes it. */
 bool rs_has_perfmon(void);
 
+/* Tracepoints' fields and io-wq threads' names hold the ids of the host's PID namespace. */
+bool rs_in_host_pid_namespace(void);
+
 enum rs_denial {
 	RS_DENIED_BY_SANDBOX, /* a seccomp filter or a security module allows no event at all */
 	RS_DENIED_BY_PARANOIA,

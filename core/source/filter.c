@@ -1,18 +1,9 @@
 #include "core/source/filter.h"
 
-#include <sys/stat.h>
+#include "core/events/privileges.h"
 
 /* The kernel takes a page of text, and evaluates it for every event. */
 #define MOST_NAMED_WORKERS 64
-#define FIRST_PID_NAMESPACE 0xeffffffc /* its inode number, on every kernel */
-
-/* Filters and io-wq thread names use the initial PID namespace's ids, which we know only there. */
-static bool knows_own_ids(void)
-{
-	struct stat namespace;
-
-	return stat("/proc/self/ns/pid", &namespace) || namespace.st_ino == FIRST_PID_NAMESPACE;
-}
 
 static bool runs_on(const struct rs_worker_plan *worker, int cpu)
 {
@@ -32,7 +23,7 @@ static bool can_name_workers(const struct rs_kernel_source_config *config, int c
 void rs_filter_without_us(struct rs_buffer *out, const char *filter,
 			  const struct rs_kernel_source_config *config, int cpu)
 {
-	const bool by_id = knows_own_ids();
+	const bool by_id = rs_in_host_pid_namespace();
 
 	if (filter)
 		rs_buffer_printf(out, "(%s) && ", filter);

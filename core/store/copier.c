@@ -13,6 +13,7 @@
 /* Less than the time after which the whole symbol store is given up. */
 #define OPEN_SECONDS 3
 #define MOST_IDS 16384
+#define KALLSYMS_ROOM (24 * RS_MIB)
 
 void rs_copier_init(struct rs_copier *copier)
 {
@@ -22,6 +23,10 @@ void rs_copier_init(struct rs_copier *copier)
 	copier->kallsyms = config->kernel_sampled && config->mode != RS_SYMBOLS_NONE
 				   ? open("/proc/kallsyms", O_RDONLY | O_CLOEXEC)
 				   : -1;
+	/* To grow it later would hold up the workers' page faults each time. */
+	if (copier->kallsyms >= 0)
+		rs_array_reserve(&copier->kallsyms_text.data, &copier->kallsyms_text.capacity,
+				 KALLSYMS_ROOM, 1);
 }
 
 /* This machine has the same file, in a folder that belongs to its package manager. */

@@ -1,4 +1,5 @@
 /* Why a program waits: record --off-cpu, and report --off-cpu and --wall. */
+#include "core/events/privileges.h"
 #include "tests/support/browser.h"
 
 #include <math.h>
@@ -47,6 +48,9 @@ Test(waits, for_a_cpu_after_a_wake_up_equal_the_scheduler_s_figure)
 {
 	require_root();
 	require_tracepoints();
+	sh_ok("unshare --pid --fork --mount-proc " RECORD "-a --symbols=none -m 4M -- woken 5");
+	assert_contains(sh_ok("ringspool report --off-cpu").err, "after a wake-up");
+	require(rs_in_host_pid_namespace(), "wake-ups need the host's PID namespace");
 	struct json_object *told = sh_json(RECORD "-a --symbols=none -m 4M -- woken 100");
 	const double life = (double)json_number_at(told, "/life");
 	const double delay = (double)json_number_at(told, "/run_delay");
@@ -124,7 +128,9 @@ Test(waits, whose_records_were_lost_are_named_so)
 Test(waits, are_the_same_in_the_exports_and_on_the_page)
 {
 	require_root();
-	sh_ok(RECORD "--unwind -- waits; ringspool report --wall --html page.html");
+	/* The C library's own functions have names on any machine only if it is linked in. */
+	sh_ok("cc -static -O1 -D_GNU_SOURCE -pthread -o waits $SOURCE/tests/workloads/waits.c");
+	sh_ok(RECORD "--unwind -- ./waits; ringspool report --wall --html page.html");
 	cr_assert_eq(
 		sh_number(
 			"ringspool export --wall --format jsonl -o - | jq -s 'map(.weight) | add'"),

@@ -184,6 +184,8 @@ static struct model *model_create(enum path path, uint64_t seed, uint64_t cap)
 				: rs_staged_sink_create(&model->writer, &model->staging),
 		.chunks = &model->chunks,
 	};
+	if (!model->pipeline.sink->borrows)
+		model->writer.depth = RS_STAGED_BUFFERS;
 	for (uint32_t i = 0; i < model->pipeline.ring_count; i++) {
 		struct model_ring *ring = &model->rings[i];
 		const size_t size = RS_BLOCK_SIZE << below(model, 8);
