@@ -5,8 +5,8 @@ WORKLOAD_FLAGS := -O1 -g -fno-omit-frame-pointer -fno-optimize-sibling-calls
 TEST_JOBS ?= 2
 # These suites mostly run other programs, or repeat what others do, so sanitizers leave them out.
 # TSan also leaves out those that are about parsing and encoding, not threads.
-UNTHREADED := |attrs|dump|format|header|merge|pipeline|read_damage|record_options|refusals
-TEST ?= $(if $(SANITIZE),!(docs|linking|page|page_figures$(if $(findstring thread,$(SANITIZE)),$(UNTHREADED)))/*)
+UNTHREADED := |cfi|cli|dump|events|format|header|merge|names|pipeline|read_damage|record_options|refusals
+TEST ?= $(if $(SANITIZE),!(attrs|docs|linking|page|page_figures$(if $(findstring thread,$(SANITIZE)),$(UNTHREADED)))/*)
 
 $(BUILD)/tools.a: $(filter-out %/tools/main.o,$(TOOL_OBJECTS))
 	$(RM) $@

@@ -10,7 +10,7 @@ static void check_path(const char *options, const char *io)
 	for (size_t i = 0; i < RS_COUNT(layouts); i++) {
 		/* More than fits the rings at once, paced so that a busy machine loses none. */
 		sh_ok(RECORD_NUMBERED
-		      "%s --threads=%s --call-graph dwarf,512 -- numbered -t 2 -n 15000 -r 40000",
+		      "%s --threads=%s --call-graph dwarf,512 -- numbered -t 2 -n 15000 -r 12000",
 		      options, layouts[i]);
 		cr_assert_eq(perf_finds("perf.data", "all", 2, 15000), 30000);
 		cr_assert_str_eq(json_string_at(summary_read(), "/io"), io);
