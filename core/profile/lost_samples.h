@@ -4,7 +4,7 @@
 
 #include "core/profile/profile.h"
 
-/* If they do, a recording with loss is read twice, so a pipe must have been spooled. */
+/* If they do, a recording with loss is read twice, so a pipe must have been saved. */
 static inline bool rs_lost_samples_need_times(const struct rs_profile_options *options)
 {
 	return options->timeline || (options->slice && !rs_slice_is_everything(options->slice));

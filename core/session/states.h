@@ -10,7 +10,7 @@
 enum rs_state {
 	RS_STATE_STARTING,  /* the first header is being written */
 	RS_STATE_RECORDING, /* the I/O thread runs, with at most one set of jobs at a time */
-	RS_STATE_ENDING,    /* the inputs are off, and the I/O thread is finishing earlier jobs */
+	RS_STATE_ENDING,    /* the events are off, and the I/O thread is finishing earlier jobs */
 	RS_STATE_FLUSHING,  /* it is writing out the rings and the backlog */
 	RS_STATE_CLOSING,   /* the last header is being written */
 	RS_STATE_SHIPPING,  /* --on-segment is running for what is left */
@@ -44,7 +44,7 @@ struct rs_session_input {
 
 /* To be carried out in this order. */
 struct rs_actions {
-	bool stop_sampling;      /* turn the inputs off, and end the workload */
+	bool stop_sampling;      /* turn the events off, and end the workload */
 	bool close;              /* write the last header, and then send CLOSED */
 	size_t acknowledgements; /* for snapshots that are now on the disk */
 	unsigned int jobs; /* enum rs_job: give them to the I/O thread, which sends JOBS_DONE */

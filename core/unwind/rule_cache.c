@@ -1,6 +1,6 @@
 #include "core/unwind/rule_cache.h"
 
-/* A large compiler needs about a third of this. */
+/* This bounds the memory of the cache, whatever a binary holds. */
 #define MOST_DISTINCT 8192
 
 static uint64_t hash_of(const struct rs_unwind_rules *rules)

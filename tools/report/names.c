@@ -22,7 +22,7 @@ bool report_has_event(const struct rs_profile *profile, uint32_t event)
 	const struct perf_event_attr *attr = &profile->header->events[event].attr;
 
 	return (!profile->options.events || profile->options.events[event] == event) &&
-	       (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY);
+	       !rs_is_dummy(attr);
 }
 
 struct rs_event_name report_event_name(const struct rs_profile *profile, size_t event)
