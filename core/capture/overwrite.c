@@ -45,8 +45,9 @@ void rs_overwrite_settle(void)
 		nanosleep(&(struct timespec){ .tv_nsec = 2 * RS_MILLISECOND }, NULL);
 }
 
-static void note_process(const struct rs_ring *ring, uint64_t at, const struct rs_header *header,
-			 struct rs_map *pids)
+/* Returns the time of a sample, and 0 for any other record. */
+static uint64_t note_process(const struct rs_ring *ring, uint64_t at,
+			     const struct rs_header *header, struct rs_map *pids)
 {
 	union {
 		struct perf_event_header header;
@@ -60,8 +61,10 @@ static void note_process(const struct rs_ring *ring, uint64_t at, const struct r
 	const struct rs_header_event *event =
 		lead.header.type == PERF_RECORD_SAMPLE ? rs_header_event_of(header, &lead) : NULL;
 
-	if (event && !rs_sample_id_parse(&event->attr, &lead, &where))
-		rs_map_insert(pids, (uint32_t)where.pid);
+	if (!event || rs_sample_id_parse(&event->attr, &lead, &where))
+		return 0;
+	rs_map_insert(pids, (uint32_t)where.pid);
+	return where.time;
 }
 
 static void copy_between(const struct rs_ring *from, uint64_t at, struct rs_ring *to,
@@ -84,7 +87,7 @@ void rs_overwrite_save(struct rs_overwrite *overwrite, const struct rs_header *h
 	const uint64_t start = rs_ring_head(forward);
 	const uint64_t most =
 		rs_min(overwrite->saved - head, forward->size - (start - forward->page->data_tail));
-	uint64_t total = 0;
+	uint64_t total = 0, oldest = 0;
 
 	/* The oldest record may be partly overwritten, and then does not fit. */
 	for (size_t size; total < most; total += size) {
@@ -95,10 +98,12 @@ void rs_overwrite_save(struct rs_overwrite *overwrite, const struct rs_header *h
 	for (uint64_t done = 0; done < total;) {
 		const size_t size = rs_ring_header(backward, head + done)->size;
 
-		note_process(backward, head + done, header, pids);
+		oldest = note_process(backward, head + done, header, pids) ?: oldest;
 		copy_between(backward, head + done, forward, start + total - done - size, size);
 		done += size;
 	}
+	if (oldest && total < overwrite->saved - head)
+		overwrite->overwritten_until = oldest;
 	forward->page->data_head = start + total;
 	overwrite->saved = head;
 }

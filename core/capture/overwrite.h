@@ -12,7 +12,8 @@ struct rs_overwrite {
 	struct rs_ring backward;
 	struct rs_ring *forward;
 	int fd;
-	uint64_t saved; /* the head at the last snapshot */
+	uint64_t saved;             /* the head at the last snapshot */
+	uint64_t overwritten_until; /* the time of the first sample after the latest gap, or 0 */
 	/*
 	 * No unsaved record is older than `low_watermark`. The head stood at `lap_head` at
 	 * `lap_time`.

@@ -23,7 +23,8 @@ struct rs_worker_report {
 	bool staged;       /* it copies from its rings, from the start or since it stepped up */
 	bool compressed;   /* it has stepped up to compression at some time */
 	uint64_t complete; /* every older task record has been posted */
-	uint64_t low_watermark; /* no older sample is still to be written */
+	uint64_t low_watermark;     /* no older sample is still to be written */
+	uint64_t overwritten_until; /* as in struct rs_metadata */
 };
 
 enum rs_message_kind {
@@ -44,8 +45,9 @@ struct rs_message {
 struct rs_queue {
 	int doorbell; /* an eventfd */
 	_Atomic(struct rs_message *) newest;
-	atomic_uint flags;     /* enum rs_queue_flag */
-	atomic_size_t awaited; /* acknowledgements that are still to come */
+	atomic_uint flags;      /* enum rs_queue_flag */
+	atomic_size_t awaited;  /* acknowledgements that are still to come */
+	atomic_bool tasks_wait; /* task records were posted, and nobody was woken for them */
 };
 
 static inline void rs_queue_wake(struct rs_queue *queue)
@@ -59,6 +61,13 @@ static inline void rs_queue_post(struct rs_queue *queue, struct rs_message *mess
 	message->next = queue->newest;
 	while (!atomic_compare_exchange_weak(&queue->newest, &message->next, message))
 		;
+}
+
+/* Samples are about to be written, and the task records that name them should not lag behind. */
+static inline void rs_queue_wake_for_tasks(struct rs_queue *queue)
+{
+	if (queue->tasks_wait && atomic_exchange(&queue->tasks_wait, false))
+		rs_queue_wake(queue);
 }
 
 static inline void rs_queue_raise(struct rs_queue *queue, enum rs_queue_flag flags)
@@ -76,6 +85,7 @@ static inline void rs_queue_acknowledge(struct rs_queue *queue)
 /* All messages, oldest first. */
 static inline struct rs_message *rs_queue_collect(struct rs_queue *queue)
 {
+	queue->tasks_wait = false;
 	struct rs_message *oldest = NULL, *rest = atomic_exchange(&queue->newest, NULL);
 
 	while (rest) {

@@ -4,6 +4,8 @@
 
 /* This much of a worker's task records may wait even when samples have filled the backlog. */
 #define TASK_RESERVE (4 * RS_MIB)
+/* The I/O thread is woken for this much of them, even if none is urgent. */
+#define TASK_BATCH (64 * RS_KIB)
 
 struct rs_ring_reader {
 	struct rs_ring_set *ring_set;
@@ -132,6 +134,22 @@ static void clear_build_id_flags(uint8_t *records, size_t size)
 	}
 }
 
+/* To wake the I/O thread for each task record would cost more than all else that it does. */
+static void post_message(struct rs_worker *worker, struct rs_message *message)
+{
+	const struct rs_task_observer *observer = worker->setup->task_observer;
+	struct rs_queue *queue = worker->setup->queue;
+	const bool urgent =
+		!observer || observer->observe(observer, message->records, message->size);
+	const bool wakes = (worker->task_backlog += message->size) >= TASK_BATCH || urgent;
+
+	rs_queue_post(queue, message);
+	if (wakes)
+		rs_queue_wake(queue);
+	else if (!queue->tasks_wait)
+		queue->tasks_wait = true;
+}
+
 static bool post_ring(struct rs_worker *worker, struct rs_ring *ring, uint64_t head, bool urgent)
 {
 	struct rs_backlog *backlog = worker->setup->backlog;
@@ -154,8 +172,7 @@ static bool post_ring(struct rs_worker *worker, struct rs_ring *ring, uint64_t h
 		clear_build_id_flags(message->records, size);
 	if (worker->setup->staging.unwinder)
 		rs_live_unwinder_add(worker->setup->staging.unwinder, message->records, size);
-	worker->task_backlog += size;
-	rs_queue_post(worker->setup->queue, message);
+	post_message(worker, message);
 	skip(ring, head, &none);
 	return true;
 }
@@ -164,7 +181,7 @@ void rs_ring_set_post_tasks(struct rs_ring_set *ring_set, bool urgent)
 {
 	const struct rs_worker_setup *setup = ring_set->worker->setup;
 	const uint64_t now = rs_clock_passed(setup->clock);
-	bool posted = false, all = true;
+	bool all = true;
 
 	for (size_t i = 0; i < ring_set->reader_count; i++) {
 		struct rs_ring *ring = &ring_set->readers[i].ring;
@@ -173,13 +190,9 @@ void rs_ring_set_post_tasks(struct rs_ring_set *ring_set, bool urgent)
 			continue;
 		const uint64_t head = rs_ring_head(ring);
 
-		if (head > ring->claimed) {
+		if (head > ring->claimed)
 			all &= post_ring(ring_set->worker, ring, head, urgent);
-			posted = true;
-		}
 	}
-	if (posted)
-		rs_queue_wake(setup->queue);
 	if (all)
 		ring_set->complete = now;
 	ring_set->tasks_woke = !all;
@@ -276,6 +289,8 @@ void rs_ring_set_report(struct rs_ring_set *ring_set, struct rs_worker_report *r
 			report->counts.lost_task_records += ring->lost;
 		else
 			report->counts.lost_samples += ring->lost;
+		report->overwritten_until =
+			rs_max(report->overwritten_until, reader->overwrite.overwritten_until);
 		if (ring->kind == RS_RING_OVERWRITE)
 			report->low_watermark =
 				rs_min(report->low_watermark,

@@ -184,6 +184,7 @@ static void begin_pass(struct state *self, bool urgent)
 	/* The heads are read first, so that the task records that name the samples are posted. */
 	rs_pipeline_begin(&self->pipeline, rs_clock_passed(setup->clock));
 	rs_ring_set_post_tasks(&self->ring_set, urgent);
+	rs_queue_wake_for_tasks(setup->queue);
 }
 
 static void begin_command(struct state *self)

@@ -33,6 +33,12 @@ enum rs_sink_kind {
 	RS_SINK_STAGED,
 };
 
+/* Sees task records first, on their worker's thread, and must not block. */
+struct rs_task_observer {
+	/* Returns whether the I/O thread needs them at once. */
+	bool (*observe)(const struct rs_task_observer *observer, const void *records, size_t size);
+};
+
 /* The same for all workers, and constant from their start-up or, where marked, from START on. */
 struct rs_worker_setup {
 	struct rs_queue *queue;
@@ -51,6 +57,8 @@ struct rs_worker_setup {
 	clockid_t clock;   /* of the records, for rs_clock_now() */
 	bool build_ids;    /* mapping records were asked to have them */
 	bool may_compress; /* a worker may step up to compression by itself */
+	/* This is set once, after START. While it is NULL, all task records are urgent. */
+	const struct rs_task_observer *_Atomic task_observer;
 };
 
 /* The part of a worker that other threads see. */

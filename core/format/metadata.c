@@ -43,6 +43,7 @@ void rs_metadata_add_counts(struct rs_metadata *sum, const struct rs_metadata *p
 	else if (part->enabled.first - sum->enabled.last + RS_MILLISECOND > 2 * RS_MILLISECOND)
 		sum->enabled.first = 0;
 	sum->enabled.last = rs_max(sum->enabled.last, part->enabled.last);
+	sum->overwritten_until = rs_max(sum->overwritten_until, part->overwritten_until);
 	sum->dropped_samples += part->dropped_samples;
 	sum->lost_task_records += part->lost_task_records;
 	rs_stack_counts_add(&sum->stacks, &part->stacks);

@@ -58,6 +58,8 @@ struct rs_metadata {
 	struct rs_counter_times counters; /* over all hardware events */
 	/* From when to when its events were on, on the samples' clock; 0 if that is not known. */
 	struct rs_time_bounds enabled;
+	/* On the same clock. A flight recorder has overwritten some earlier records; or 0. */
+	uint64_t overwritten_until;
 };
 
 /* Sets the magic, and the current version unless `metadata` has one. */

@@ -289,6 +289,8 @@ HOT int count_sample(struct rs_aggregator *aggregator, const struct rs_record *r
 	struct rs_resolver *resolver = &aggregator->resolver;
 
 	aggregator->counts.last_time = rs_max(aggregator->counts.last_time, where->time);
+	if (options->weighing && rs_waits_skip(aggregator->waits, where->time))
+		return 0;
 	if (options->events)
 		event = options->events[event];
 	uint64_t period = sample->period;

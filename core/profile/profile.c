@@ -69,13 +69,14 @@ static int count_in_order(struct rs_reader *reader, struct rs_aggregator *aggreg
 	struct rs_record record;
 	int result;
 
-	if (aggregator->waits)
-		rs_waits_take_header(aggregator->waits, rs_reader_header(reader));
+	if (aggregator->waits &&
+	    (result = rs_waits_begin_recording(aggregator->waits, rs_reader_header(reader))))
+		return counting_failed(error, result);
 	while ((result = rs_reader_next(reader, &record, error)) > 0)
 		if ((result = take_in_order(aggregator, &record)))
 			return counting_failed(error, result);
 	if (aggregator->waits)
-		rs_waits_take_header(aggregator->waits, rs_reader_header(reader));
+		rs_waits_end_recording(aggregator->waits, rs_reader_header(reader));
 	return result;
 }
 

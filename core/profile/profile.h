@@ -145,7 +145,10 @@ struct rs_profile {
 	bool loss_is_estimate; /* the query selects part of a loss that was recorded as one total */
 	bool has_untimed_loss; /* which is spread over the whole of its recording */
 	bool pruned;
-	bool lacks_wakeups; /* so blocked times include the wait for a CPU that followed */
+	bool lacks_wakeups;      /* so blocked times include the wait for a CPU that followed */
+	bool skips_overwritten;  /* time counts only after the last records that a flight recorder
+				    lacks */
+	bool counts_overwritten; /* a stream told of those too late */
 	struct rs_function states[RS_THREAD_STATES],
 		unseen[RS_UNSEEN_STACKS];                          /* frames that are no code */
 	const struct rs_function *unseen_stacks[RS_UNSEEN_STACKS]; /* each of one such frame */

@@ -34,6 +34,7 @@ struct rs_waits {
 	struct rs_wakeups wakeups;
 	struct rs_time_bounds times;
 	uint64_t recording_start; /* of the one that is being read, or 0 */
+	uint64_t complete_from;   /* no later record was overwritten */
 	uint64_t sample_interval;
 	uint64_t lost_time, lost_until; /* in which some CPU was losing records */
 	struct cpu cpus[RS_MAX_CPUS + 1];
@@ -63,19 +64,43 @@ void rs_waits_destroy(struct rs_waits *waits)
 	free(waits);
 }
 
-void rs_waits_take_header(struct rs_waits *waits, const struct rs_header *header)
+static void note_enabled(struct rs_waits *waits, struct rs_time_bounds enabled)
+{
+	waits->recording_start = enabled.first = rs_max(enabled.first, waits->complete_from);
+	if (enabled.first && enabled.first <= enabled.last)
+		rs_time_bounds_join(&waits->times, enabled);
+}
+
+int rs_waits_begin_recording(struct rs_waits *waits, const struct rs_header *header)
+{
+	struct rs_metadata metadata;
+	int result = 0;
+
+	rs_metadata_get(header, &metadata);
+	/* A thread may have run unseen on any CPU whose records are gone, so all start afresh. */
+	if (metadata.overwritten_until > rs_max(metadata.enabled.first, waits->complete_from)) {
+		result = rs_waits_end(waits);
+		waits->complete_from = metadata.overwritten_until;
+		waits->aggregator->profile->skips_overwritten = true;
+	}
+	note_enabled(waits, metadata.enabled);
+	waits->wakeups = rs_wakeups_find(header);
+	return result;
+}
+
+void rs_waits_end_recording(struct rs_waits *waits, const struct rs_header *header)
 {
 	struct rs_metadata metadata;
 
 	rs_metadata_get(header, &metadata);
-	/* The flight recorder has kept only the end of that time. */
-	for (size_t i = 0; i < header->event_count; i++)
-		if (header->events[i].attr.write_backward)
-			metadata.enabled = (struct rs_time_bounds){ 0 };
-	waits->recording_start = metadata.enabled.first;
-	if (metadata.enabled.first)
-		rs_time_bounds_join(&waits->times, metadata.enabled);
-	waits->wakeups = rs_wakeups_find(header);
+	waits->aggregator->profile->counts_overwritten |=
+		metadata.overwritten_until > rs_max(metadata.enabled.first, waits->complete_from);
+	note_enabled(waits, metadata.enabled);
+}
+
+bool rs_waits_skip(const struct rs_waits *waits, uint64_t time)
+{
+	return time < waits->complete_from;
 }
 
 static struct cpu *cpu_at(struct rs_waits *waits, int32_t cpu)
@@ -435,6 +460,8 @@ int rs_waits_note(struct rs_waits *waits, const struct rs_record *record)
 	const uint32_t type = record->header.type;
 	struct rs_task_record task;
 
+	if (rs_waits_skip(waits, record->where.time))
+		return 0;
 	if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
 		note_loss(waits, record);
 	if (type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE)

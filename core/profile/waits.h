@@ -12,8 +12,12 @@
 struct rs_waits *rs_waits_create(struct rs_aggregator *aggregator);
 void rs_waits_destroy(struct rs_waits *waits);
 
-/* Before each recording, and again after it, since a stream says at its end how long it was. */
-void rs_waits_take_header(struct rs_waits *waits, const struct rs_header *header);
+int rs_waits_begin_recording(struct rs_waits *waits, const struct rs_header *header);
+/* Takes the header again, since a stream says at its end how long it was. */
+void rs_waits_end_recording(struct rs_waits *waits, const struct rs_header *header);
+
+/* Whether a sample must be left out, because a flight recorder overwrote others of its time. */
+bool rs_waits_skip(const struct rs_waits *waits, uint64_t time);
 
 /* Copies `counted` and its stack, to be counted when the wait has ended. */
 int rs_waits_begin(struct rs_waits *waits, const struct rs_counted *counted);

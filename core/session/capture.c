@@ -136,8 +136,11 @@ static int open_kernel_source(struct rs_capture *capture, const struct rs_output
 		.ring_size = config->ring_size,
 		.most_watermark = limit ? rs_max(limit / 8 / workers, 4 * RS_KIB) : 0,
 		.large_batches = config->unwind,
-		/* Under a cap, task records that waited in their ring would find no room left. */
-		.tasks_can_wait = !budget->cap && !config->unwind &&
+		/*
+		 * Under a cap, task records that waited in their ring would find no room left. A
+		 * privileged program is noticed only while it runs.
+		 */
+		.tasks_can_wait = !budget->cap && !config->unwind && capture->scope.cpu_wide &&
 				  (config->symbols == RS_SYMBOLS_NONE || !output->list),
 		.notices = &config->notices,
 	};

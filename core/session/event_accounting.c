@@ -33,7 +33,7 @@ static enum rs_event_outcome outcome_of(const struct rs_capture *capture, size_t
 	if (!totals->count)
 		return RS_EVENT_DID_NOT_OCCUR;
 	/* The samples of a flight recorder may have been overwritten before we saw them. */
-	if (!attr->sample_period || attr->write_backward)
+	if (!attr->sample_period || capture->config->events->list[index].ring == RS_RING_OVERWRITE)
 		return RS_EVENT_FIRED;
 	/* Each task counts its period for itself, so a count proves little for many tasks. */
 	const bool overdue =

@@ -37,7 +37,7 @@ void rs_io_thread_publish(struct rs_io_thread *io)
 	status->io = io->capture->io;
 	status->ring_size = pool->setup.ring_size;
 	status->segments = output->segments;
-	status->privileged_execs = io->sideband.privileged_execs;
+	status->privileged_execs = io->sideband.privileged_execs.count;
 	if (output->store)
 		status->symbols = rs_symbol_store_totals(output->store);
 	status->counts = (struct rs_counts){ .lost_task_records = io->sideband.unwritten,

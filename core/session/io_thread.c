@@ -56,11 +56,11 @@ static void review_budget(struct rs_io_thread *io)
 		rs_worker_pool_signal(pool, RS_SIGNAL_NO_ROOM);
 }
 
-static void on_tasks(void *context, const struct rs_message *message)
+static void on_tasks(void *context, const void *records, size_t size)
 {
 	struct rs_io_thread *io = context;
 
-	rs_io_thread_check(io, rs_sideband_add(&io->sideband, message->records, message->size));
+	rs_io_thread_check(io, rs_sideband_add(&io->sideband, records, size));
 	review_budget(io);
 }
 
@@ -331,10 +331,11 @@ void rs_io_thread_close(struct rs_io_thread *io)
 	rs_io_thread_publish(io);
 }
 
-static void ignore_tasks(void *context, const struct rs_message *message)
+static void ignore_tasks(void *context, const void *records, size_t size)
 {
 	(void)context;
-	(void)message;
+	(void)records;
+	(void)size;
 }
 
 void rs_io_thread_deinit(struct rs_io_thread *io)

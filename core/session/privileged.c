@@ -34,15 +34,45 @@ static bool runs_privileged_program(int32_t pid)
 	       getxattr(path, "security.capability", NULL, 0) > 0;
 }
 
-uint64_t rs_count_privileged_execs(const void *records, size_t size)
+static void look_at_exits(void *context)
+{
+	struct rs_privileged_execs *execs = context;
+	int32_t pids[256];
+	const ssize_t size = read(execs->pipe[0], pids, sizeof(pids));
+
+	for (ssize_t i = 0; i < size / (ssize_t)sizeof(*pids); i++)
+		execs->count += is_running(pids[i]) && runs_privileged_program(pids[i]);
+}
+
+int rs_privileged_execs_init(struct rs_privileged_execs *execs, struct rs_loop *loop)
+{
+	if (pipe2(execs->pipe, O_NONBLOCK | O_CLOEXEC))
+		return -errno;
+	execs->loop = loop;
+	return rs_loop_watch(loop, execs->pipe[0], look_at_exits, execs);
+}
+
+void rs_privileged_execs_deinit(struct rs_privileged_execs *execs)
+{
+	if (!execs->loop)
+		return;
+	rs_loop_forget(execs->loop, execs->pipe[0]);
+	close(execs->pipe[0]);
+	close(execs->pipe[1]);
+}
+
+void rs_privileged_execs_note(const struct rs_privileged_execs *execs, const void *records,
+			      size_t size)
 {
 	struct rs_task_record task;
-	uint64_t count = 0;
 
-	for (const uint8_t *at = records; at < (const uint8_t *)records + size;
-	     at += rs_record_header(at).size)
-		count += rs_record_header(at).type == PERF_RECORD_EXIT &&
-			 !rs_task_parse(at, &task) && task.pid == task.tid &&
-			 is_running(task.pid) && runs_privileged_program(task.pid);
-	return count;
+	for (const uint8_t *at = records; execs->loop && at < (const uint8_t *)records + size;
+	     at += rs_record_header(at).size) {
+		if (rs_record_header(at).type != PERF_RECORD_EXIT || rs_task_parse(at, &task) ||
+		    task.pid != task.tid)
+			continue;
+		/* The pipe is full only in a stall, and then the look would come too late. */
+		if (write(execs->pipe[1], &task.pid, sizeof(task.pid)) < 0)
+			return;
+	}
 }

@@ -131,9 +131,13 @@ bool rs_close_segment(struct rs_io_thread *io, bool last, uint64_t end_time)
 	rs_loss_accounting_flush(&io->accounting, &ending.records, &ending.metadata);
 	account_events(io, last, &ending.metadata);
 	rs_io_thread_publish(io);
-	ending.metadata.privileged_execs = io->sideband.privileged_execs - io->reported_execs;
-	io->reported_execs = io->sideband.privileged_execs;
+	ending.metadata.privileged_execs = io->sideband.privileged_execs.count - io->reported_execs;
+	io->reported_execs = io->sideband.privileged_execs.count;
 	ending.metadata.enabled = enabled_times(io->capture, io->segment_start, end_time);
+	for (size_t i = 0; i < io->capture->pool.count; i++)
+		ending.metadata.overwritten_until =
+			rs_max(ending.metadata.overwritten_until,
+			       io->capture->pool.reports[i].overwritten_until);
 	ending.metadata.end_time = io->segment_start = end_time;
 	ending.metadata.flags |=
 		RS_METADATA_FINISHED | (io->failure.code ? RS_METADATA_WRITE_FAILED : 0);

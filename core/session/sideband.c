@@ -3,7 +3,6 @@
 #include "core/base/units.h"
 #include "core/binfile/vdso.h"
 #include "core/events/clock.h"
-#include "core/session/privileged.h"
 #include "core/source/kernel.h"
 #include "core/synth/synth.h"
 
@@ -57,11 +56,20 @@ int rs_sideband_add(struct rs_sideband *sideband, const void *given, size_t size
 		rs_synth_identify_vdso(&synth, &sideband->vdso, (struct rs_bytes){ given, size })
 			?: remember(sideband, records.data, records.size);
 
-	if (!sideband->capture->scope.cpu_wide)
-		sideband->privileged_execs += rs_count_privileged_execs(given, size);
 	if (result || sideband->capture->only_overwrite)
 		return result;
 	return append(sideband, RS_RECORDS_TASKS, records.data, records.size);
+}
+
+/* Under a cap, records that waited would find no room left. A binary may soon be deleted. */
+static bool observe(const struct rs_task_observer *observer, const void *records, size_t size)
+{
+	const struct rs_sideband *sideband = RS_CONTAINER(observer, struct rs_sideband, observer);
+	const struct rs_output *output = sideband->output;
+
+	rs_privileged_execs_note(&sideband->privileged_execs, records, size);
+	return output->budget.cap ||
+	       (output->store && rs_symbol_store_may_want(output->store, records, size));
 }
 
 static int synthesize_process(void *context, pid_t pid)
@@ -217,6 +225,12 @@ int rs_sideband_start(struct rs_sideband *sideband, struct ringspool_error *erro
 		return rs_out_of_memory(error);
 	if (output->symbols_directory >= 0 && (result = start_store(sideband, error)))
 		return result;
+	if (!capture->scope.cpu_wide &&
+	    (result = rs_privileged_execs_init(&sideband->privileged_execs, capture->pool.loop)))
+		return rs_fail(error, result,
+			       "cannot watch for set-uid programs: %m. Raise ulimit -n.");
+	sideband->observer.observe = observe;
+	capture->pool.setup.task_observer = &sideband->observer;
 	/*
 	 * Tracking starts first, so that nothing falls between what /proc says and what the rings
 	 * do.
@@ -246,6 +260,7 @@ void rs_sideband_deinit(struct rs_sideband *sideband)
 		rs_tasks_destroy(sideband->tasks);
 	rs_buffer_deinit(&sideband->state_dump);
 	rs_map_deinit(&sideband->first_threads);
+	rs_privileged_execs_deinit(&sideband->privileged_execs);
 }
 
 int rs_sideband_advance(struct rs_sideband *sideband)

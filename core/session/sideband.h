@@ -8,6 +8,7 @@
 
 #include "core/output/output.h"
 #include "core/session/capture.h"
+#include "core/session/privileged.h"
 #include "core/tasks/table.h"
 
 /* The caller fills in the first two members and zeroes the rest. */
@@ -15,6 +16,7 @@ struct rs_sideband {
 	struct rs_capture *capture;
 	struct rs_output *output;
 
+	struct rs_task_observer observer;
 	struct rs_tasks *tasks; /* NULL unless there will be state dumps */
 	bool keep_history;      /* a snapshot's samples are written, and their state dump is not */
 	struct rs_buffer state_dump; /* the last one, until its symbols are kept */
@@ -22,7 +24,7 @@ struct rs_sideband {
 	struct rs_build_id vdso;
 	struct rs_map
 		first_threads; /* those recorded from the start, if new ones are not followed */
-	uint64_t privileged_execs;
+	struct rs_privileged_execs privileged_execs;
 	uint64_t unwritten; /* records that the output could not take */
 };
 

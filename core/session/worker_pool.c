@@ -4,18 +4,48 @@
 
 #include <stdio.h>
 
+/* Task records are compressed and written in batches of up to this size. */
+#define JOINED_MOST (32 * RS_KIB)
+
+/* Returns the next message. */
+static struct rs_message *free_message(struct rs_worker_pool *pool, struct rs_message *message)
+{
+	struct rs_message *next = message->next;
+
+	pool->workers[message->worker].task_backlog -= message->size;
+	rs_backlog_refund(pool->setup.backlog, message->size);
+	free(message);
+	return next;
+}
+
+/* Passes on the task records of one message, or of several small ones, and returns the next. */
+static struct rs_message *take_tasks(struct rs_worker_pool *pool, struct rs_message *message)
+{
+	RS_AUTO_BUFFER struct rs_buffer joined = { 0 };
+	struct rs_message *end = message;
+
+	for (; end && end->kind == RS_MESSAGE_TASKS && joined.size + end->size <= JOINED_MOST;
+	     end = end->next)
+		rs_buffer_put(&joined, end->records, end->size);
+	if (end == message || joined.failed) {
+		pool->on_tasks(pool->context, message->records, message->size);
+		return free_message(pool, message);
+	}
+	pool->on_tasks(pool->context, joined.data, joined.size);
+	while (message != end)
+		message = free_message(pool, message);
+	return end;
+}
+
 void rs_worker_pool_read_queue(struct rs_worker_pool *pool)
 {
-	for (struct rs_message *message = rs_queue_collect(&pool->queue), *next; message;
-	     message = next) {
-		next = message->next;
-		if (message->kind == RS_MESSAGE_REPORT)
+	for (struct rs_message *message = rs_queue_collect(&pool->queue); message;) {
+		if (message->kind == RS_MESSAGE_TASKS) {
+			message = take_tasks(pool, message);
+		} else {
 			pool->reports[message->worker] = message->report;
-		else
-			pool->on_tasks(pool->context, message);
-		pool->workers[message->worker].task_backlog -= message->size;
-		rs_backlog_refund(pool->setup.backlog, message->size);
-		free(message);
+			message = free_message(pool, message);
+		}
 	}
 	const unsigned int flags = atomic_exchange(&pool->queue.flags, 0);
 

@@ -8,7 +8,7 @@
 /* The caller fills in the first four members, and `setup` but for its queue. */
 struct rs_worker_pool {
 	struct rs_loop *loop;
-	void (*on_tasks)(void *context, const struct rs_message *message);
+	void (*on_tasks)(void *context, const void *records, size_t size);
 	void (*on_flags)(void *context, unsigned int flags);
 	void *context;
 	struct rs_worker_setup setup;

@@ -7,7 +7,7 @@
 
 /* What the recorder opens once it has a source: for each worker, and besides. */
 #define LATER_FDS_PER_WORKER 2
-#define LATER_FDS 25
+#define LATER_FDS 27
 #define IO_URING_PAGES 4
 /* Rings do not shrink below this for other programs' io_urings: they would lose too much. */
 #define LEAST_RING_BESIDE_IO_URINGS (64 * RS_KIB)

@@ -15,6 +15,7 @@
 #define MOST_QUEUED (16 * RS_MIB)
 #define MOST_REMEMBERED 65536
 #define MOST_IN_HEADER 4096
+#define DONE_SLOTS 2039 /* a prime */
 /* How long the thread may get nowhere, as on a hung mount, before nobody waits for it. */
 #define PATIENCE_SECONDS 5
 
@@ -30,6 +31,7 @@ struct rs_symbol_store {
 	struct rs_store_index index;
 	struct rs_copier copier;
 	pthread_t thread;
+	_Atomic uint64_t done[DONE_SLOTS]; /* some keys of files that need no other look */
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t changed;
@@ -95,25 +97,48 @@ static void report(void *context, uint64_t key, enum rs_store_status status, con
 			snprintf(store->first_missing, sizeof(store->first_missing), "%s", path);
 		entry->number = status;
 	}
+	store->done[key % DONE_SLOTS] = status == RS_STORE_DONE ? key : 0;
 	if (id->size)
 		remember_id(store, path, id);
 	pthread_mutex_unlock(&store->lock);
+}
+
+static bool maps_symbols(const struct rs_symbol_store *store, const void *record,
+			 struct rs_mmap_record *mapping)
+{
+	if (rs_record_header(record).type != PERF_RECORD_MMAP2 || rs_mmap_parse(record, mapping) ||
+	    mapping->pid <= 0 || !(mapping->prot & PROT_EXEC))
+		return false;
+	return rs_maps_binary(mapping) ||
+	       (store->index.config.mode != RS_SYMBOLS_NONE &&
+		(!strcmp(mapping->path, RS_VDSO_PATH) || rs_maps_jit_code(mapping)));
 }
 
 /* With the lock held. */
 static bool is_worth_a_look(const struct rs_symbol_store *store, const void *record,
 			    struct rs_mmap_record *mapping)
 {
-	if (rs_record_header(record).type != PERF_RECORD_MMAP2 || rs_mmap_parse(record, mapping) ||
-	    mapping->pid <= 0 || !(mapping->prot & PROT_EXEC))
+	if (!maps_symbols(store, record, mapping))
 		return false;
 	const struct rs_map_entry *known = rs_map_find(&store->statuses, key_of(mapping));
 
-	if (known && known->number == RS_STORE_DONE)
-		return false;
-	return rs_maps_binary(mapping) ||
-	       (store->index.config.mode != RS_SYMBOLS_NONE &&
-		(!strcmp(mapping->path, RS_VDSO_PATH) || rs_maps_jit_code(mapping)));
+	return !known || known->number != RS_STORE_DONE;
+}
+
+bool rs_symbol_store_may_want(const struct rs_symbol_store *store, const void *records, size_t size)
+{
+	struct rs_mmap_record mapping;
+
+	for (const uint8_t *at = records; at < (const uint8_t *)records + size;
+	     at += rs_record_header(at).size) {
+		if (!maps_symbols(store, at, &mapping))
+			continue;
+		const uint64_t key = key_of(&mapping);
+
+		if (store->done[key % DONE_SLOTS] != key)
+			return true;
+	}
+	return false;
 }
 
 void rs_symbol_store_note(struct rs_symbol_store *store, const void *records, size_t size)
@@ -301,6 +326,8 @@ int rs_symbol_store_switch(struct rs_symbol_store *store, int directory)
 
 	pthread_mutex_lock(&store->lock);
 	rs_map_deinit(&store->statuses);
+	for (size_t i = 0; i < DONE_SLOTS; i++)
+		store->done[i] = 0;
 	pthread_mutex_unlock(&store->lock);
 	return result;
 }

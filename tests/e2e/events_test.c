@@ -91,6 +91,34 @@ Test(events, an_event_that_never_fires_is_named_everywhere)
 	sh_ok("ringspool report --html page && grep -q 'Never fired.*alignment-faults' page");
 }
 
+Test(events, an_event_whose_samples_were_overwritten_has_fired)
+{
+	const struct run run =
+		sh_ok("taskset -c 0 " RECORD "--overwrite -m 16K --summary summary -e "
+		      "cpu-clock/period=100000/u,faults/period=10/u spin 300");
+
+	assert_lacks(run.err, "never fired");
+	cr_expect_str_eq(sh_ok("jq -c '[.events[].fired]' summary").out, "[true,true]\n");
+}
+
+Test(events, a_set_uid_program_is_counted_and_an_ordinary_exit_is_not)
+{
+	static const char *const modes[] = { "-o perf.data", "--symbols=none", "--max-size=50M",
+					     "-o - >stream" };
+
+	require_root();
+	sh_ok("install -o nobody -m 4755 /bin/sleep privileged");
+	require(sh("findmnt -no OPTIONS -T . | grep -qw nosuid").status, "the folder is nosuid");
+	for (size_t i = 0; i < RS_COUNT(modes); i++) {
+		const struct run run = sh_ok(RECORD "-e cpu-clock --summary summary %s -- "
+						    "sh -c 'sleep 0; ./privileged 0.5; sleep 0'",
+					     modes[i]);
+
+		cr_expect_eq(sh_number("jq .privileged_execs summary"), 1, "%s", modes[i]);
+		assert_contains(run.err, "set-uid");
+	}
+}
+
 #define PRETEND(traits)                                                                            \
 	"LD_PRELOAD=$BUILD/workloads/pretend.so "                                                  \
 	"ASAN_OPTIONS=$ASAN_OPTIONS:verify_asan_link_order=0 PRETEND='" traits "' "

@@ -154,3 +154,33 @@ Test(waits, are_the_same_in_the_exports_and_on_the_page)
 	cr_assert_float_eq(strtod(json_string_at(seen, "/1/rows/0/percent"), NULL),
 			   json_object_get_double(json_at(part, "/rows/0/percent")), 0.011);
 }
+
+/* The first CPU's ring keeps its few old records, while the second's is overwritten many times. */
+#define MOVES_AND_WAITS                                                                            \
+	"--overwrite -m 16K -- taskset -c 0 perl -e 'select undef, undef, undef, 0.01; "           \
+	"`taskset -pc 1 $$`; select undef, undef, undef, 0.0005 for 1 .. 1500'"
+
+Test(waits, of_a_flight_recording_count_from_where_every_cpu_has_records)
+{
+	require_root();
+	require(!sh("taskset -c 0 true && taskset -c 1 true").status, "it needs CPUs 0 and 1");
+	sh_ok(RECORD "-k monotonic " MOVES_AND_WAITS);
+	const uint64_t kept = sh_number("perf script --ns -F time -C 1 | tr -d ' .:' | "
+					"sed -n '1p; $p' | jq -Rs 'split(\"\\n\")[:2] | "
+					"map(tonumber) | .[1] - .[0]'");
+
+	cr_assert_gt(sh_number("perf script -F time -C 0 | wc -l"), 0);
+	cr_assert_float_eq((double)sh_number("ringspool report --wall" WEIGHT) / (double)kept, 1,
+			   0.1);
+	cr_assert_leq(sh_number("ringspool report --off-cpu" WEIGHT), kept);
+	assert_contains(sh_ok("ringspool report --wall").err, "kept the records of every CPU");
+
+	sh_ok(RECORD "-o - " MOVES_AND_WAITS " > stream");
+	assert_contains(sh_ok("cat stream | ringspool report --wall -i -").err, "ringspool merge");
+	sh_ok("cat stream | ringspool merge -i - -o merged");
+	cr_assert_lt(sh_number("ringspool report --wall -i merged" WEIGHT), 1500 * 500000);
+
+	sh_ok(RECORD "--overwrite -- sleep 0.2");
+	cr_assert_geq(sh_number("ringspool report --wall" WEIGHT), 200000000);
+	assert_lacks(sh_ok("ringspool report --wall").err, "flight recorder");
+}

@@ -82,6 +82,11 @@ static void add_facts(struct builder *builder)
 			 "at times hardware events had no counter; see ringspool stats");
 	if (builder->profile->lacks_wakeups)
 		add_fact(builder, "Blocked", "includes the wait for a CPU after a wake-up");
+	if (builder->profile->skips_overwritten)
+		add_fact(builder, "Overwritten",
+			 "time counts from where every CPU's records are kept");
+	if (builder->profile->counts_overwritten)
+		add_fact(builder, "Overwritten", "some records are gone, so waits may be too long");
 	if (builder->profile->has_untimed_loss)
 		add_fact(builder, "Loss", "some has no known time, and is spread evenly");
 	if (builder->profile->pruned)

@@ -32,8 +32,14 @@ static void warn_of_gaps(const struct query_result *result)
 	if (profile->lacks_wakeups)
 		rs_notify(&terminal_notices, RS_NOTICE_INFO,
 			  "blocked time includes the wait for a CPU after a wake-up. To tell them "
-			  "apart, "
-			  "record with -a, as root on the host.");
+			  "apart, record with -a, as root on the host.");
+	if (profile->skips_overwritten)
+		rs_notify(&terminal_notices, RS_NOTICE_INFO,
+			  "time counts only from where the flight recorder kept the records of "
+			  "every CPU. For more, record with a larger -m.");
+	if (profile->counts_overwritten)
+		warn("the stream said only at its end that records were overwritten, so waits may "
+		     "be too long. Pass it through ringspool merge first.");
 	if (counts->unreadable)
 		warn("%s samples are damaged or of an unknown event, and are left out.",
 		     rs_format_count(counts->unreadable).text);
