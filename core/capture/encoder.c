@@ -87,10 +87,12 @@ static size_t encode_next(struct rs_encoder *encoder, const struct rs_ring *ring
 /* The next sample is probably of this size too, and the length of its stack dump is at its end. */
 static void read_ahead(const struct rs_ring *ring, uint64_t next, size_t size)
 {
-	for (size_t at = 0; next >= ring->spilled && at < 256; at += 64) {
-		__builtin_prefetch(rs_ring_at(ring, next + at));
+	if (next < ring->spilled)
+		return;
+	for (size_t at = 0; at < 192; at += 64)
 		__builtin_prefetch(rs_ring_at(ring, next + size - rs_min(size, at)));
-	}
+	for (size_t at = 0; at < rs_min(size, 640); at += 64)
+		__builtin_prefetch(rs_ring_at(ring, next + at));
 }
 
 /* Fills the input buffer from `at` on, and returns where the records end. */

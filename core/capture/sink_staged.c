@@ -242,6 +242,20 @@ bool rs_staged_sink_compress(struct rs_sink *sink, bool on)
 	return true;
 }
 
+/*
+ * With huge pages, a write is a few segments for the device in place of hundreds. An encoder's
+ * writes are mostly small, and would not repay the clearing of such pages.
+ */
+static uint8_t *map_buffers(size_t size, bool encodes)
+{
+	if (!encodes)
+		return rs_map_huge_pages(size);
+	uint8_t *buffers =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return buffers == MAP_FAILED ? NULL : buffers;
+}
+
 struct rs_sink *rs_staged_sink_create(struct rs_writer *writer, const struct rs_staging *staging)
 {
 	static const struct rs_sink_ops ops = {
@@ -251,6 +265,7 @@ struct rs_sink *rs_staged_sink_create(struct rs_writer *writer, const struct rs_
 		.flush = staged_flush,
 		.destroy = staged_destroy,
 	};
+	const bool encodes = staging->compression_level || staging->unwinder;
 	struct staged_sink *self = malloc(sizeof(*self));
 
 	if (!self)
@@ -258,15 +273,12 @@ struct rs_sink *rs_staged_sink_create(struct rs_writer *writer, const struct rs_
 	*self = (struct staged_sink){
 		.base = { .ops = &ops, .writer = writer },
 		.staging = staging,
-		/* With huge pages, a write is a few segments for the device in place of hundreds.
-		 */
-		.buffers = rs_map_huge_pages(RS_STAGED_BUFFERS * staging->buffer_size),
+		.buffers = map_buffers(RS_STAGED_BUFFERS * staging->buffer_size, encodes),
 		.buffer_size = staging->buffer_size,
 	};
 	if (!self->buffers ||
-	    ((staging->compression_level || staging->unwinder) &&
-	     !(self->encoder = rs_encoder_create(staging->compression_level, staging->header,
-						 staging->unwinder)))) {
+	    (encodes && !(self->encoder = rs_encoder_create(staging->compression_level,
+							    staging->header, staging->unwinder)))) {
 		staged_destroy(&self->base);
 		return NULL;
 	}

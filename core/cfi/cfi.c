@@ -14,6 +14,8 @@
 #define LONGEST_AUGMENTATION 8
 #define MOST_REMEMBERED 8
 
+#define ENTRIES_PER_BUCKET 2
+
 struct rs_cfi_entry {
 	uint64_t start;
 	uint32_t size;
@@ -28,6 +30,8 @@ struct cie {
 };
 
 struct fde {
+	bool has_cie;
+	uint64_t cie_offset;
 	struct cie cie;
 	uint64_t start, size;
 	struct rs_cursor program;
@@ -153,11 +157,17 @@ static bool read_cie(const struct rs_cfi *cfi, uint64_t offset, struct cie *cie)
 	       cie->return_register < RS_FRAME_REGISTERS;
 }
 
+/* `fde` is zeroed or holds an earlier one, whose CIE is then not read again. */
 static bool read_fde(const struct rs_cfi *cfi, struct entry *entry, struct fde *fde)
 {
 	struct rs_cursor *body = &entry->body;
 
-	if (entry->is_cie || body->failed || !read_cie(cfi, entry->cie_offset, &fde->cie))
+	if (entry->is_cie || body->failed)
+		return false;
+	if (!fde->has_cie || fde->cie_offset != entry->cie_offset)
+		fde->has_cie = read_cie(cfi, entry->cie_offset, &fde->cie);
+	fde->cie_offset = entry->cie_offset;
+	if (!fde->has_cie)
 		return false;
 	fde->start = read_address(cfi, body, fde->cie.address_encoding);
 	fde->size = read_number(cfi, body, fde->cie.address_encoding);
@@ -174,10 +184,30 @@ static int compare_entries(const void *left, const void *right)
 	return (a->start > b->start) - (a->start < b->start);
 }
 
+/* Parts the addresses evenly, so that a search touches few entries that are not in a cache. */
+static int fill_buckets(struct rs_cfi *cfi)
+{
+	const uint64_t least = cfi->entries[0].start;
+	const uint64_t range = cfi->entries[cfi->count - 1].start - least;
+
+	while (range >> cfi->bucket_shift > cfi->count / ENTRIES_PER_BUCKET + 1)
+		cfi->bucket_shift++;
+	const size_t count = (range >> cfi->bucket_shift) + 1;
+
+	if (!(cfi->buckets = calloc(count + 1, sizeof(*cfi->buckets))))
+		return -ENOMEM;
+	cfi->bucket_count = count;
+	for (size_t i = 0; i < cfi->count; i++)
+		cfi->buckets[((cfi->entries[i].start - least) >> cfi->bucket_shift) + 1]++;
+	for (size_t i = 0; i < count; i++)
+		cfi->buckets[i + 1] += cfi->buckets[i];
+	return 0;
+}
+
 int rs_cfi_index(struct rs_cfi *cfi)
 {
 	struct entry entry;
-	struct fde fde;
+	struct fde fde = { 0 };
 
 	for (uint64_t at = 0;
 	     at < rs_min(cfi->section.size, UINT32_MAX) && read_entry(cfi, at, &entry);
@@ -192,32 +222,46 @@ int rs_cfi_index(struct rs_cfi *cfi)
 		cfi->entries[cfi->count++] =
 			(struct rs_cfi_entry){ fde.start, (uint32_t)fde.size, (uint32_t)at };
 	}
-	if (cfi->count)
-		qsort(cfi->entries, cfi->count, sizeof(*cfi->entries), compare_entries);
-	return 0;
+	if (!cfi->count)
+		return 0;
+	qsort(cfi->entries, cfi->count, sizeof(*cfi->entries), compare_entries);
+	return fill_buckets(cfi);
 }
 
 void rs_cfi_deinit(struct rs_cfi *cfi)
 {
 	free(cfi->entries);
+	free(cfi->buckets);
 }
 
 size_t rs_cfi_size(const struct rs_cfi *cfi)
 {
-	return cfi->section.size + cfi->capacity * sizeof(*cfi->entries);
+	return cfi->section.size + cfi->capacity * sizeof(*cfi->entries) +
+	       cfi->bucket_count * sizeof(*cfi->buckets);
 }
 
+/* Few registers have rules, so only those are ever set or copied. */
 struct row {
+	uint64_t has_rule; /* a bit for each register */
 	struct rs_rule cfa;
 	struct rs_rule
 		registers[RS_FRAME_REGISTERS + 1]; /* the last stands for all that we ignore */
 };
+
+static void copy_row(struct row *to, const struct row *from)
+{
+	to->has_rule = from->has_rule;
+	to->cfa = from->cfa;
+	for (uint64_t left = from->has_rule; left; left &= left - 1)
+		to->registers[__builtin_ctzll(left)] = from->registers[__builtin_ctzll(left)];
+}
 
 struct program {
 	const struct rs_cfi *cfi;
 	const struct cie *cie;
 	struct rs_cursor code;
 	uint64_t location;
+	uint64_t row_start; /* the highest location at which an instruction ran */
 	struct row row, initial;
 	size_t remembered_count;
 	struct row remembered[MOST_REMEMBERED];
@@ -228,12 +272,31 @@ static size_t slot_of(uint64_t number)
 	return rs_min(number, RS_FRAME_REGISTERS);
 }
 
+static void set_rule(struct program *program, uint64_t number, struct rs_rule rule)
+{
+	program->row.registers[slot_of(number)] = rule;
+	program->row.has_rule |= UINT64_C(1) << slot_of(number);
+}
+
+static void clear_rule(struct program *program, uint64_t number)
+{
+	program->row.has_rule &= ~(UINT64_C(1) << slot_of(number));
+}
+
+static void restore_rule(struct program *program, uint64_t number)
+{
+	if (program->initial.has_rule >> slot_of(number) & 1)
+		set_rule(program, number, program->initial.registers[slot_of(number)]);
+	else
+		clear_rule(program, number);
+}
+
 static void set_offset(struct program *program, uint64_t number, enum rs_rule_kind kind,
 		       uint64_t factored)
 {
-	program->row.registers[slot_of(number)] =
-		(struct rs_rule){ .kind = kind,
-				  .offset = (int32_t)(factored * program->cie->data_factor) };
+	set_rule(program, number,
+		 (struct rs_rule){ .kind = kind,
+				   .offset = (int32_t)(factored * program->cie->data_factor) });
 }
 
 static struct rs_rule take_expression(struct rs_cursor *code, enum rs_rule_kind kind)
@@ -251,7 +314,6 @@ static bool run_register_instruction(struct program *program, uint8_t opcode)
 {
 	struct rs_cursor *code = &program->code;
 	const uint64_t number = rs_cursor_uleb(code);
-	struct rs_rule *rule = &program->row.registers[slot_of(number)];
 
 	switch (opcode) {
 	case DW_CFA_offset_extended:
@@ -268,22 +330,25 @@ static bool run_register_instruction(struct program *program, uint8_t opcode)
 			   rs_cursor_leb128(code, opcode == DW_CFA_val_offset_sf));
 		return true;
 	case DW_CFA_restore_extended:
-		*rule = program->initial.registers[slot_of(number)];
+		restore_rule(program, number);
 		return true;
 	case DW_CFA_undefined:
+		set_rule(program, number, (struct rs_rule){ .kind = RS_RULE_UNDEFINED });
+		return true;
 	case DW_CFA_same_value:
-		*rule = (struct rs_rule){ .kind = opcode == DW_CFA_undefined ? RS_RULE_UNDEFINED
-									     : RS_RULE_SAME };
+		clear_rule(program, number);
 		return true;
 	case DW_CFA_register:
-		*rule = (struct rs_rule){ .kind = RS_RULE_IS_REGISTER,
-					  .source = (uint8_t)slot_of(rs_cursor_uleb(code)) };
+		set_rule(program, number,
+			 (struct rs_rule){ .kind = RS_RULE_IS_REGISTER,
+					   .source = (uint8_t)slot_of(rs_cursor_uleb(code)) });
 		return true;
 	case DW_CFA_expression:
 	case DW_CFA_val_expression:
-		*rule = take_expression(code, opcode == DW_CFA_expression
-						      ? RS_RULE_SAVED_AT_EXPRESSION
-						      : RS_RULE_IS_EXPRESSION);
+		set_rule(program, number,
+			 take_expression(code, opcode == DW_CFA_expression
+						       ? RS_RULE_SAVED_AT_EXPRESSION
+						       : RS_RULE_IS_EXPRESSION));
 		return true;
 	default:
 		return false;
@@ -331,12 +396,12 @@ static bool run_instruction(struct program *program, uint8_t opcode)
 	case DW_CFA_remember_state:
 		if (program->remembered_count == MOST_REMEMBERED)
 			return false;
-		program->remembered[program->remembered_count++] = program->row;
+		copy_row(&program->remembered[program->remembered_count++], &program->row);
 		return true;
 	case DW_CFA_restore_state:
 		if (!program->remembered_count)
 			return false;
-		program->row = program->remembered[--program->remembered_count];
+		copy_row(&program->row, &program->remembered[--program->remembered_count]);
 		return true;
 	case DW_CFA_def_cfa:
 	case DW_CFA_def_cfa_sf:
@@ -367,14 +432,14 @@ static bool run(struct program *program, struct rs_cursor code, uint64_t address
 	for (program->code = code; program->code.left && program->location <= address;) {
 		const uint8_t byte = rs_cursor_u8(&program->code), operand = byte & 0x3f;
 
+		program->row_start = rs_max(program->row_start, program->location);
 		if ((byte & 0xc0) == DW_CFA_advance_loc)
 			program->location += operand * program->cie->code_factor;
 		else if ((byte & 0xc0) == DW_CFA_offset)
 			set_offset(program, operand, RS_RULE_SAVED_AT_OFFSET,
 				   rs_cursor_uleb(&program->code));
 		else if ((byte & 0xc0) == DW_CFA_restore)
-			program->row.registers[slot_of(operand)] =
-				program->initial.registers[slot_of(operand)];
+			restore_rule(program, operand);
 		else if (!run_instruction(program, byte))
 			return false;
 	}
@@ -398,28 +463,27 @@ static void note_if_plain(struct rs_unwind_rules *rules)
 	if (rules->cfa.kind != RS_RULE_IS_REGISTER || !(saved >> rules->return_register & 1))
 		return;
 	rules->plain_registers = saved;
-	rules->plain_size = size;
+	rules->plain_size = (uint32_t)size;
 }
 
 static struct rs_unwind_rules *copy_rules(const struct row *row, const struct cie *cie)
 {
-	size_t count = 0;
-
-	for (size_t i = 0; i < RS_FRAME_REGISTERS; i++)
-		count += row->registers[i].kind != RS_RULE_SAME;
+	const uint32_t has_rule = (uint32_t)row->has_rule;
+	const size_t count = (size_t)__builtin_popcount(has_rule);
 	struct rs_unwind_rules *rules = malloc(sizeof(*rules) + count * sizeof(struct rs_rule));
 
 	if (!rules)
 		return NULL;
 	*rules = (struct rs_unwind_rules){
 		.for_signal = cie->for_signal,
-		.outermost = row->registers[cie->return_register].kind == RS_RULE_UNDEFINED,
+		.outermost = has_rule >> cie->return_register & 1 &&
+			     row->registers[cie->return_register].kind == RS_RULE_UNDEFINED,
 		.return_register = (uint8_t)cie->return_register,
 		.cfa = row->cfa,
 	};
-	for (uint8_t i = 0; i < RS_FRAME_REGISTERS; i++) {
-		if (row->registers[i].kind == RS_RULE_SAME)
-			continue;
+	for (uint32_t left = has_rule; left; left &= left - 1) {
+		const uint8_t i = (uint8_t)__builtin_ctz(left);
+
 		rules->registers[rules->count] = row->registers[i];
 		rules->registers[rules->count++].target = i;
 	}
@@ -427,33 +491,56 @@ static struct rs_unwind_rules *copy_rules(const struct row *row, const struct ci
 	return rules;
 }
 
-static int compare_address(const void *key, const void *item)
+/* The last entry that starts at or before the address, if it also covers it; otherwise NULL. */
+static const struct rs_cfi_entry *find_entry(const struct rs_cfi *cfi, uint64_t address)
 {
-	const uint64_t address = *(const uint64_t *)key;
-	const struct rs_cfi_entry *entry = item;
+	if (!cfi->bucket_count || address < cfi->entries[0].start)
+		return NULL;
+	const size_t bucket = rs_min((address - cfi->entries[0].start) >> cfi->bucket_shift,
+				     cfi->bucket_count - 1);
+	size_t low = cfi->buckets[bucket], high = cfi->buckets[bucket + 1];
 
-	return address < entry->start ? -1 : address - entry->start >= entry->size;
+	while (low < high) {
+		const size_t middle = low + (high - low) / 2;
+
+		if (cfi->entries[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	const struct rs_cfi_entry *entry = &cfi->entries[low - 1];
+
+	return address - entry->start < entry->size ? entry : NULL;
 }
 
 int rs_cfi_read_rules(const struct rs_cfi *cfi, uint64_t address, struct rs_unwind_rules **rules)
 {
-	const struct rs_cfi_entry *found = cfi->count ? bsearch(&address, cfi->entries, cfi->count,
-								sizeof(*found), compare_address)
-						      : NULL;
+	const struct rs_cfi_entry *found = find_entry(cfi, address);
 	struct program program;
 	struct entry entry;
-	struct fde fde;
+	struct fde fde = { 0 };
 
 	if (!found || !read_entry(cfi, found->offset, &entry) || !read_fde(cfi, &entry, &fde))
 		return -ENOENT;
-	memset(&program, 0, offsetof(struct program, remembered));
+	program.row.has_rule = program.initial.has_rule = program.remembered_count = 0;
+	program.row.cfa = (struct rs_rule){ 0 };
 	program.cfi = cfi;
 	program.cie = &fde.cie;
-	program.location = fde.start;
+	program.location = program.row_start = fde.start;
 	if (!run(&program, fde.cie.program, address))
 		return -ENOENT;
-	program.initial = program.row;
+	copy_row(&program.initial, &program.row);
 	if (!run(&program, fde.program, address))
 		return -ENOENT;
-	return (*rules = copy_rules(&program.row, &fde.cie)) ? 0 : -ENOMEM;
+	if (!(*rules = copy_rules(&program.row, &fde.cie)))
+		return -ENOMEM;
+	uint64_t left = fde.size - (address - fde.start);
+
+	if (program.location > address)
+		left = rs_min(left, program.location - address);
+	else
+		program.row_start = rs_max(program.row_start, program.location);
+	(*rules)->before = (uint16_t)rs_min(address - program.row_start, UINT16_MAX);
+	(*rules)->after = (uint16_t)rs_min(left - 1, UINT16_MAX);
+	return 0;
 }

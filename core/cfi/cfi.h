@@ -40,7 +40,9 @@ struct rs_unwind_rules {
 	 * rules.
 	 */
 	uint32_t plain_registers;
-	uint64_t plain_size;
+	uint32_t plain_size;
+	/* They also hold for at least this many bytes before and after the address. */
+	uint16_t before, after;
 	struct rs_rule cfa;
 	struct rs_rule registers[];
 };
@@ -56,6 +58,10 @@ struct rs_cfi {
 
 	struct rs_cfi_entry *entries; /* by address */
 	size_t count, capacity;
+	uint32_t *buckets; /* for each equal part of the addresses, how many entries start before it
+			    */
+	size_t bucket_count;
+	unsigned int bucket_shift;
 };
 
 /* Indexes the section up to its end, or up to the first damage. Gives 0 or -ENOMEM. */

@@ -84,12 +84,13 @@ static bool is_landmark(const struct line *line, const struct line *before)
 {
 	static const char *const names[] = { " _text\n", " _stext\n", " _etext\n", " _edata\n",
 					     " __entry_SYSCALL_64_trampoline\n" };
-	const char *module = memchr(line->text, '[', line->length);
-	const size_t length = module ? (size_t)(line->text + line->length - module) : 0;
+	const char *end = line->text + line->length;
+	const char *name = memrchr(line->text, ' ', line->length);
+	const char *module = name ? memchr(name, '[', (size_t)(end - name)) : NULL;
+	const size_t length = module ? (size_t)(end - module) : 0;
 
-	for (size_t i = 0; i < RS_COUNT(names); i++)
-		if (line->length > strlen(names[i]) &&
-		    rs_starts_with(line->text + line->length - strlen(names[i]), names[i]))
+	for (size_t i = 0; name && name[1] == '_' && i < RS_COUNT(names); i++)
+		if (rs_starts_with(name, names[i]))
 			return true;
 	return !before || (module && !memmem(before->text, before->length, module, length));
 }

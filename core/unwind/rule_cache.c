@@ -2,6 +2,8 @@
 
 /* This bounds the memory of the cache, whatever a binary holds. */
 #define MOST_DISTINCT 8192
+/* What an entry has bits for. */
+#define MOST_BINARIES 0xffffff
 
 static uint64_t hash_of(const struct rs_unwind_rules *rules)
 {
@@ -33,29 +35,38 @@ static const struct rs_unwind_rules *intern(struct rs_rule_cache *cache,
 	return entry ? entry->pointer : NULL;
 }
 
-int rs_rule_cache_fill(struct rs_rule_cache *cache, struct rs_rule_cache_entry *entry,
+int rs_rule_cache_fill(struct rs_rule_cache *cache, struct rs_rule_cache_entry *set,
 		       const struct rs_binary *binary, uint64_t offset,
 		       const struct rs_unwind_rules **rules)
 {
 	struct rs_unwind_rules *read = NULL;
 	const int result = cache->find ? cache->find(cache->context, binary, offset, &read)
 				       : rs_binary_unwind_rules(binary, offset, &read);
+	const size_t within = offset % RS_RULE_BLOCK;
+	const size_t before = read ? rs_min(read->before, within) : 0;
+	const size_t after = read ? rs_min(read->after, RS_RULE_BLOCK - 1 - within) : 0;
 
 	cache->used = true;
+	if (read)
+		read->before = read->after = 0;
 	*rules = read ? intern(cache, read) : NULL;
 	if (read && !*rules)
 		return -ENOMEM;
-	if (!result && offset <= UINT32_MAX)
-		*entry =
-			(struct rs_rule_cache_entry){ (uint32_t)offset, binary->index + 1, *rules };
-	return result;
+	if (result || offset > UINT32_MAX || binary->index >= MOST_BINARIES)
+		return result;
+	memmove(set + 1, set, (RS_RULE_WAYS - 1) * sizeof(*set));
+	*set = (struct rs_rule_cache_entry){ .first = (uint32_t)(offset - before),
+					     .more = (uint8_t)(before + after),
+					     .binary = (binary->index + 1) & MOST_BINARIES,
+					     .rules = *rules };
+	return 0;
 }
 
 void rs_rule_cache_clear(struct rs_rule_cache *cache)
 {
 	rs_map_free_pointers(&cache->distinct);
 	if (cache->used)
-		memset(cache->entries, 0, sizeof(cache->entries));
+		memset(cache->sets, 0, sizeof(cache->sets));
 	cache->used = false;
 }
 
