@@ -13,7 +13,6 @@
 /* Less than the time after which the whole symbol store is given up. */
 #define OPEN_SECONDS 3
 #define MOST_IDS 16384
-#define KALLSYMS_ROOM (24 * RS_MIB)
 
 void rs_copier_init(struct rs_copier *copier)
 {
@@ -26,7 +25,7 @@ void rs_copier_init(struct rs_copier *copier)
 	/* To grow it later would hold up the workers' page faults each time. */
 	if (copier->kallsyms >= 0)
 		rs_array_reserve(&copier->kallsyms_text.data, &copier->kallsyms_text.capacity,
-				 KALLSYMS_ROOM, 1);
+				 RS_KALLSYMS_ROOM, 1);
 }
 
 /* This machine has the same file, in a folder that belongs to its package manager. */

@@ -4,6 +4,9 @@
 #include "core/format/sample.h"
 #include "core/read/scan.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #define READS_AT_ONCE 16
 
 /* Half of a recent kernel's lines name the padding before a function, which never runs. */
@@ -64,19 +67,25 @@ static int note_sample(void *context, const struct rs_record *record)
 	return 0;
 }
 
+/* A line begins with its address, in so many digits. Addresses therefore compare as text. */
+#define DIGITS 16
+
 struct line {
-	uint64_t address;
 	const char *text;
-	size_t length;
+	uint32_t length;
 	bool keep;
 };
+
+static int compare_addresses(const char *a, const char *b)
+{
+	return memcmp(a, b, DIGITS);
+}
 
 static int compare_lines(const void *left, const void *right)
 {
 	const struct line *a = left, *b = right;
 
-	return (a->address > b->address) - (a->address < b->address)
-		       ?: (a->text > b->text) - (a->text < b->text);
+	return compare_addresses(a->text, b->text) ?: (a->text > b->text) - (a->text < b->text);
 }
 
 /* Readers place the kernel by names such as _text, and a module by its first symbol. */
@@ -90,7 +99,7 @@ static bool is_landmark(const struct line *line, const struct line *before)
 	const size_t length = module ? (size_t)(end - module) : 0;
 
 	for (size_t i = 0; name && name[1] == '_' && i < RS_COUNT(names); i++)
-		if (rs_starts_with(name, names[i]))
+		if ((size_t)(end - name) == strlen(names[i]) && rs_starts_with(name, names[i]))
 			return true;
 	return !before || (module && !memmem(before->text, before->length, module, length));
 }
@@ -98,21 +107,21 @@ static bool is_landmark(const struct line *line, const struct line *before)
 /* A symbol ends where the next begins, so that one is kept too, as are the aliases of both. */
 static void keep_around(struct line *lines, size_t count, size_t next)
 {
-	for (size_t i = next; i-- && lines[i].address == lines[next - 1].address;)
+	for (size_t i = next; i-- && !compare_addresses(lines[i].text, lines[next - 1].text);)
 		lines[i].keep = true;
-	for (size_t i = next; i < count && lines[i].address == lines[next].address; i++)
+	for (size_t i = next; i < count && !compare_addresses(lines[i].text, lines[next].text); i++)
 		lines[i].keep = true;
 }
 
 /* The index of the first line above the address. */
-static size_t line_after(const struct line *lines, size_t count, uint64_t address)
+static size_t line_after(const struct line *lines, size_t count, const char *address)
 {
 	size_t low = 0;
 
 	while (low < count) {
 		const size_t middle = low + (count - low) / 2;
 
-		if (lines[middle].address <= address)
+		if (compare_addresses(lines[middle].text, address) <= 0)
 			low = middle + 1;
 		else
 			count = middle;
@@ -124,21 +133,24 @@ static size_t line_after(const struct line *lines, size_t count, uint64_t addres
 static void sort_lines(struct line *lines, size_t count)
 {
 	size_t sorted = 1;
-	uint64_t least = UINT64_MAX;
 
-	while (sorted < count && lines[sorted - 1].address <= lines[sorted].address)
+	while (sorted < count && compare_addresses(lines[sorted - 1].text, lines[sorted].text) <= 0)
 		sorted++;
 	for (size_t i = sorted; i < count; i++)
-		least = rs_min(least, lines[i].address);
-	sorted = line_after(lines, sorted, least);
+		if (sorted && compare_addresses(lines[i].text, lines[sorted - 1].text) < 0)
+			sorted = line_after(lines, sorted, lines[i].text);
 	qsort(lines + sorted, count - sorted, sizeof(*lines), compare_lines);
 }
 
 static void put_needed(struct line *lines, size_t count, const struct rs_map *addresses,
 		       struct rs_buffer *out)
 {
-	rs_map_for_each (address, addresses)
-		keep_around(lines, count, line_after(lines, count, address->key));
+	char digits[DIGITS + 1];
+
+	rs_map_for_each (address, addresses) {
+		snprintf(digits, sizeof(digits), "%0*" PRIx64, DIGITS, address->key);
+		keep_around(lines, count, line_after(lines, count, digits));
+	}
 	for (size_t i = 0; i < count; i++)
 		if (lines[i].keep || is_landmark(&lines[i], i ? &lines[i - 1] : NULL))
 			rs_buffer_put(out, lines[i].text, lines[i].length);
@@ -155,12 +167,10 @@ bool rs_kallsyms_subset(const struct rs_buffer *text, const char *recording, str
 	const int result = rs_scan(reader, note_sample, (void *[]){ &addresses }, 1, NULL);
 
 	rs_reader_close(reader);
-	for (const char *at = (const char *)text->data, *end; !result && (end = strchr(at, '\n'));
-	     at = end + 1)
-		rs_buffer_put(
-			&lines,
-			&(struct line){ strtoull(at, NULL, 16), at, (size_t)(end + 1 - at), false },
-			sizeof(struct line));
+	for (const char *at = (const char *)text->data, *end;
+	     !result && (end = strchr(at, '\n')) && end - at > DIGITS; at = end + 1)
+		rs_buffer_put(&lines, &(struct line){ at, (uint32_t)(end + 1 - at), false },
+			      sizeof(struct line));
 	const size_t count = lines.failed ? 0 : lines.size / sizeof(struct line);
 
 	if (count) {

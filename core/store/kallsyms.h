@@ -4,6 +4,9 @@
 
 #include "core/base/buffer.h"
 
+/* A buffer of this size seldom has to grow for the list. */
+#define RS_KALLSYMS_ROOM (24 * RS_MIB)
+
 /*
  * Reads a little more of /proc/kallsyms from `fd` into `text`, since all of it takes 0.1 s. Gives
  * false at the end, when `text` holds the lines that can name a sample, if addresses are shown.

@@ -131,7 +131,7 @@ bool rs_symbol_store_may_want(const struct rs_symbol_store *store, const void *r
 
 	for (const uint8_t *at = records; at < (const uint8_t *)records + size;
 	     at += rs_record_header(at).size) {
-		if (!maps_symbols(store, at, &mapping))
+		if (!maps_symbols(store, at, &mapping) || !strcmp(mapping.path, RS_VDSO_PATH))
 			continue;
 		const uint64_t key = key_of(&mapping);
 
@@ -389,6 +389,7 @@ void rs_symbol_store_trim_kallsyms(struct rs_symbol_store *store, int directory)
 
 	folder = openat(directory, RS_SYMBOLS_FOLDER, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	snprintf(recording, sizeof(recording), "/proc/self/fd/%d", directory);
+	rs_array_reserve(&text.data, &text.capacity, RS_KALLSYMS_ROOM, 1);
 	if (!rs_read_file(folder, path.text, &text) &&
 	    rs_kallsyms_subset(&text, recording, &subset))
 		rs_store_index_shrink(&store->index, &path, &subset);

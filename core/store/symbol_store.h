@@ -48,7 +48,7 @@ int rs_symbol_store_create(const struct rs_symbol_store_config *config, int dire
  */
 void rs_symbol_store_destroy(struct rs_symbol_store *store);
 
-/* False only if it is done with all that these task records map. It takes no lock. */
+/* False only if it is done with every file that these task records map. It takes no lock. */
 bool rs_symbol_store_may_want(const struct rs_symbol_store *store, const void *records,
 			      size_t size);
 /* Queues what these task records map. Returns at once. */

@@ -3,7 +3,13 @@
 /* This bounds the memory of the cache, whatever a binary holds. */
 #define MOST_DISTINCT 8192
 /* What an entry has bits for. */
-#define MOST_BINARIES 0xffffff
+#define MOST_BINARIES 0xfffff
+/*
+ * The rules of a large function are the slowest to read, and they hold for many blocks. So long
+ * ranges are also entered under wider blocks.
+ */
+#define WIDE_BITS 12
+#define WIDE_BLOCK (1 << WIDE_BITS)
 
 static uint64_t hash_of(const struct rs_unwind_rules *rules)
 {
@@ -35,16 +41,30 @@ static const struct rs_unwind_rules *intern(struct rs_rule_cache *cache,
 	return entry ? entry->pointer : NULL;
 }
 
+static void add_entry(struct rs_rule_cache_entry *set, struct rs_rule_cache_entry entry)
+{
+	memmove(set + 1, set, (RS_RULE_WAYS - 1) * sizeof(*set));
+	*set = entry;
+}
+
 int rs_rule_cache_fill(struct rs_rule_cache *cache, struct rs_rule_cache_entry *set,
 		       const struct rs_binary *binary, uint64_t offset,
 		       const struct rs_unwind_rules **rules)
 {
+	struct rs_rule_cache_entry *wide_set = rs_rule_cache_set(cache, binary, offset, WIDE_BITS);
+	const struct rs_rule_cache_entry *wide = rs_rule_set_find(wide_set, binary, offset);
 	struct rs_unwind_rules *read = NULL;
+
+	if (wide) {
+		*rules = wide->rules;
+		add_entry(set, *wide);
+		return 0;
+	}
 	const int result = cache->find ? cache->find(cache->context, binary, offset, &read)
 				       : rs_binary_unwind_rules(binary, offset, &read);
-	const size_t within = offset % RS_RULE_BLOCK;
+	const size_t within = offset % WIDE_BLOCK;
 	const size_t before = read ? rs_min(read->before, within) : 0;
-	const size_t after = read ? rs_min(read->after, RS_RULE_BLOCK - 1 - within) : 0;
+	const size_t after = read ? rs_min(read->after, WIDE_BLOCK - 1 - within) : 0;
 
 	cache->used = true;
 	if (read)
@@ -54,11 +74,14 @@ int rs_rule_cache_fill(struct rs_rule_cache *cache, struct rs_rule_cache_entry *
 		return -ENOMEM;
 	if (result || offset > UINT32_MAX || binary->index >= MOST_BINARIES)
 		return result;
-	memmove(set + 1, set, (RS_RULE_WAYS - 1) * sizeof(*set));
-	*set = (struct rs_rule_cache_entry){ .first = (uint32_t)(offset - before),
-					     .more = (uint8_t)(before + after),
-					     .binary = (binary->index + 1) & MOST_BINARIES,
-					     .rules = *rules };
+	const struct rs_rule_cache_entry entry = { .first = (uint32_t)(offset - before),
+						   .more = (before + after) % WIDE_BLOCK,
+						   .binary = (binary->index + 1) & MOST_BINARIES,
+						   .rules = *rules };
+
+	add_entry(set, entry);
+	if (entry.more >> RS_RULE_BLOCK_BITS)
+		add_entry(wide_set, entry);
 	return 0;
 }
 

@@ -8,9 +8,9 @@
 #include "core/base/map.h"
 #include "core/symbols/binary.h"
 
-/* Each block of code has its entries in one set, which fills a cache line. */
-#define RS_RULE_BLOCK 256
-#define RS_RULE_SET_BITS 12
+/* The entries for each block of 2^8 bytes of code are in one set, which fills a cache line. */
+#define RS_RULE_BLOCK_BITS 8
+#define RS_RULE_SET_BITS 13
 #define RS_RULE_WAYS 4
 
 /* As rs_binary_unwind_rules(), but may also give -EAGAIN: the rules are not to be had yet. */
@@ -26,11 +26,33 @@ struct rs_rule_cache {
 	/* The newest entry of a set comes first. */
 	struct rs_rule_cache_entry {
 		uint32_t first;           /* the offset from which the rules hold */
-		unsigned int more : 8;    /* how many bytes follow that one */
-		unsigned int binary : 24; /* its index plus one, or 0 in an unused entry */
+		unsigned int more : 12;   /* how many bytes follow that one */
+		unsigned int binary : 20; /* its index plus one, or 0 in an unused entry */
 		const struct rs_unwind_rules *rules;
 	} sets[1 << RS_RULE_SET_BITS][RS_RULE_WAYS];
 };
+
+static inline struct rs_rule_cache_entry *rs_rule_cache_set(struct rs_rule_cache *cache,
+							    const struct rs_binary *binary,
+							    uint64_t offset,
+							    unsigned int block_bits)
+{
+	const uint64_t key = (offset >> block_bits) + ((uint64_t)binary->index << 24) +
+			     ((uint64_t)block_bits << 20);
+
+	return cache->sets[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RS_RULE_SET_BITS)];
+}
+
+/* NULL if no entry of the set covers the offset. */
+static inline const struct rs_rule_cache_entry *
+rs_rule_set_find(const struct rs_rule_cache_entry *set, const struct rs_binary *binary,
+		 uint64_t offset)
+{
+	for (const struct rs_rule_cache_entry *entry = set; entry < set + RS_RULE_WAYS; entry++)
+		if (offset - entry->first <= entry->more && entry->binary == binary->index + 1)
+			return entry;
+	return NULL;
+}
 
 /* The slow half of the call below. */
 int rs_rule_cache_fill(struct rs_rule_cache *cache, struct rs_rule_cache_entry *set,
@@ -41,17 +63,14 @@ int rs_rule_cache_fill(struct rs_rule_cache *cache, struct rs_rule_cache_entry *
 static inline int rs_rule_cache_get(struct rs_rule_cache *cache, const struct rs_binary *binary,
 				    uint64_t offset, const struct rs_unwind_rules **rules)
 {
-	const uint64_t hash = (offset / RS_RULE_BLOCK + ((uint64_t)binary->index << 24)) *
-			      UINT64_C(0x9e3779b97f4a7c15);
-	struct rs_rule_cache_entry *set = cache->sets[hash >> (64 - RS_RULE_SET_BITS)];
+	struct rs_rule_cache_entry *set =
+		rs_rule_cache_set(cache, binary, offset, RS_RULE_BLOCK_BITS);
+	const struct rs_rule_cache_entry *entry = rs_rule_set_find(set, binary, offset);
 
-	for (const struct rs_rule_cache_entry *entry = set; entry < set + RS_RULE_WAYS; entry++) {
-		if (offset - entry->first <= entry->more && entry->binary == binary->index + 1) {
-			*rules = entry->rules;
-			return 0;
-		}
-	}
-	return rs_rule_cache_fill(cache, set, binary, offset, rules);
+	if (!entry)
+		return rs_rule_cache_fill(cache, set, binary, offset, rules);
+	*rules = entry->rules;
+	return 0;
 }
 
 /* Frees all that it holds. It can be used again. */
