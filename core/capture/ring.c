@@ -1,12 +1,12 @@
 #include "core/capture/ring.h"
 
-#ifdef __SSE2__
-#include <emmintrin.h>
+#ifdef __x86_64__
+#include <immintrin.h>
 #endif
 
 #define CACHE_LINE 64
 /* The CPU does not read ahead across a page boundary by itself. */
-#define READ_AHEAD 2048
+#define READ_AHEAD 1024
 
 static uint64_t word_at(const struct rs_ring *ring, uint64_t position)
 {
@@ -151,21 +151,36 @@ void rs_ring_copy(const struct rs_ring *ring, uint64_t start, size_t size, void 
 	memcpy(to, parts[0].iov_base, parts[0].iov_len);
 }
 
+#ifdef __x86_64__
+__attribute__((target("avx"))) static void stream_lines(uint8_t *to, const uint8_t *from,
+							size_t size)
+{
+#pragma GCC unroll 2
+	for (size_t at = 0; at < size; at += CACHE_LINE) {
+		const __m256i low = _mm256_loadu_si256((const void *)(from + at));
+		const __m256i high = _mm256_loadu_si256((const void *)(from + at + sizeof(low)));
+
+		__builtin_prefetch((const void *)((uintptr_t)from + at + READ_AHEAD));
+		_mm256_stream_si256((void *)(to + at), low);
+		_mm256_stream_si256((void *)(to + at + sizeof(low)), high);
+	}
+	/* Streaming stores are not ordered before the one that submits the write. */
+	_mm_sfence();
+}
+#endif
+
 static void copy_uncached(uint8_t *to, const uint8_t *from, size_t size)
 {
 	size_t at = rs_min(size, -(uintptr_t)to % CACHE_LINE);
 
 	memcpy(to, from, at);
-#ifdef __SSE2__
-	for (; at + CACHE_LINE <= size; at += CACHE_LINE) {
-		__builtin_prefetch(from + rs_min(at + READ_AHEAD, size));
-#pragma GCC unroll 4
-		for (size_t i = 0; i < CACHE_LINE; i += sizeof(__m128i))
-			_mm_stream_si128((void *)(to + at + i),
-					 _mm_loadu_si128((const void *)(from + at + i)));
+#ifdef __x86_64__
+	if (__builtin_cpu_supports("avx")) {
+		const size_t lines = rs_round_down(size - at, CACHE_LINE);
+
+		stream_lines(to + at, from + at, lines);
+		at += lines;
 	}
-	/* Streaming stores are not ordered before the one that submits the write. */
-	_mm_sfence();
 #endif
 	memcpy(to + at, from + at, size - at);
 }

@@ -37,7 +37,7 @@ struct rs_sink {
 
 #define RS_STAGED_BUFFERS 3
 #define RS_LEAST_STAGED_BUFFER (512 * RS_KIB)
-#define RS_MOST_STAGED_BUFFER (2 * RS_MIB)
+#define RS_MOST_STAGED_BUFFER (4 * RS_MIB)
 
 struct rs_staging {
 	size_t buffer_size;

@@ -11,6 +11,12 @@
 
 /* Kept free in a buffer for a pass mark and the padding. */
 #define TAIL_ROOM (RS_BLOCK_SIZE + 2 * sizeof(struct rs_mark))
+/*
+ * Each write has a fixed cost. So while buffers fill faster than this, all of each is used, and
+ * otherwise only so much of it takes memory.
+ */
+#define QUICK_FILL (16 * RS_MILLISECOND)
+#define CALM_BUFFER (2 * RS_MIB)
 
 struct staged_sink {
 	struct rs_sink base;
@@ -18,8 +24,11 @@ struct staged_sink {
 	struct rs_encoder *encoder; /* or NULL */
 	bool announced;             /* this worker has told a stream's reader that it compresses */
 	uint8_t *buffers;
-	size_t buffer_size;
-	const uint8_t *carried; /* the padded block that the next write replaces, or NULL */
+	size_t buffer_size, usable_size;
+	uint64_t last_full;  /* when a buffer was */
+	bool filled_quickly; /* since the last flush */
+	bool carries;        /* the next write replaces the padded block that follows */
+	uint8_t carried[RS_BLOCK_SIZE];
 };
 
 static uint8_t *buffer_of(const struct staged_sink *self, const struct rs_batch *batch)
@@ -41,18 +50,18 @@ static uint8_t *end_of(const struct staged_sink *self)
 
 static size_t room(const struct staged_sink *self)
 {
-	return self->buffer_size - rs_min(self->buffer_size, used(self) + TAIL_ROOM);
+	return self->usable_size - rs_min(self->usable_size, used(self) + TAIL_ROOM);
 }
 
 static bool open_buffer(struct staged_sink *self)
 {
 	struct rs_batch *batch = rs_writer_open(self->base.writer);
 
-	if (batch && self->carried) {
+	if (batch && self->carries) {
 		batch->start = rs_round_down(batch->start, RS_BLOCK_SIZE);
 		batch->write.after_earlier = true;
 		memcpy(buffer_of(self, batch), self->carried, used(self));
-		self->carried = NULL;
+		self->carries = false;
 	}
 	return batch;
 }
@@ -80,21 +89,48 @@ static void push(struct staged_sink *self, bool end_frame, bool keep_padding)
 	const size_t size = rs_round_up(filled + 1, direct ? RS_BLOCK_SIZE : 8);
 
 	rs_padding_fill(end_of(self), size - filled);
-	if (keep_padding || !direct)
-		rs_writer_grow(writer, size - filled, 0);
+	if ((self->carries = direct && !keep_padding))
+		memcpy(self->carried, buffer_of(self, batch) + size - RS_BLOCK_SIZE, RS_BLOCK_SIZE);
 	else
-		self->carried = buffer_of(self, batch) + size - RS_BLOCK_SIZE;
+		rs_writer_grow(writer, size - filled, 0);
 	batch->parts[0] = (struct iovec){ .iov_base = buffer_of(self, batch), .iov_len = size };
 	batch->write.io.part_count = 1;
 
 	rs_writer_push(writer);
 }
 
+static void grow_if_busy(struct staged_sink *self)
+{
+	const uint64_t now = rs_now(CLOCK_MONOTONIC);
+
+	if (now - self->last_full < QUICK_FILL * (self->usable_size / CALM_BUFFER)) {
+		self->usable_size = self->buffer_size;
+		self->filled_quickly = true;
+	}
+	self->last_full = now;
+}
+
+static void shrink_if_calm(struct staged_sink *self)
+{
+	const struct rs_writer *writer = self->base.writer;
+
+	if (!self->filled_quickly && self->usable_size > CALM_BUFFER &&
+	    writer->retired == writer->pushed && (!writer->open || used(self) < CALM_BUFFER / 2)) {
+		self->usable_size = CALM_BUFFER;
+		for (size_t i = 0; i < RS_STAGED_BUFFERS; i++)
+			madvise(self->buffers + i * self->buffer_size + CALM_BUFFER,
+				self->buffer_size - CALM_BUFFER, MADV_DONTNEED);
+	}
+	self->filled_quickly = false;
+}
+
 /* Makes sure of an open buffer with `needed` bytes of room. */
 static bool make_room(struct staged_sink *self, size_t needed)
 {
-	if (self->base.writer->open && room(self) < needed)
+	if (self->base.writer->open && room(self) < needed) {
 		push(self, self->staging->whole_frames, true);
+		grow_if_busy(self);
+	}
 	return open_buffer(self);
 }
 
@@ -185,6 +221,7 @@ static void staged_flush(struct rs_sink *sink, bool last)
 	struct rs_writer *writer = sink->writer;
 	const bool has_input = self->encoder && rs_encoder_pending(self->encoder);
 
+	shrink_if_calm(self);
 	if (writer->open && (writer->open->checkpoint_count || has_input))
 		push(self, last || self->staging->whole_frames, false);
 	staged_pause(sink);
@@ -192,7 +229,7 @@ static void staged_flush(struct rs_sink *sink, bool last)
 		return;
 	/* An open buffer holds nothing new, and a frame may stay open at a file's end. */
 	writer->open = NULL;
-	self->carried = NULL;
+	self->carries = false;
 	if (self->encoder)
 		rs_encoder_restart(self->encoder);
 }
@@ -275,6 +312,7 @@ struct rs_sink *rs_staged_sink_create(struct rs_writer *writer, const struct rs_
 		.staging = staging,
 		.buffers = map_buffers(RS_STAGED_BUFFERS * staging->buffer_size, encodes),
 		.buffer_size = staging->buffer_size,
+		.usable_size = rs_min(staging->buffer_size, CALM_BUFFER),
 	};
 	if (!self->buffers ||
 	    (encodes && !(self->encoder = rs_encoder_create(staging->compression_level,

@@ -1,13 +1,11 @@
 #include "core/capture/worker.h"
 
 #include "core/capture/pipeline.h"
+#include "core/capture/priority.h"
 #include "core/capture/ring_set.h"
 #include "core/capture/step_up.h"
 #include "core/events/clock.h"
 
-#include <sys/resource.h>
-
-#define HIGHEST_PRIORITY (-20)
 #define UNWINDER_RETRY RS_MILLISECOND
 
 /* How far the current command has come. */
@@ -353,20 +351,6 @@ static uint64_t work(struct state *self)
 		      self->next_tick - now);
 }
 
-/* A worker that has to queue behind the workload for its CPU loses samples. */
-static void raise_priority(struct rs_worker *worker)
-{
-	const struct sched_param parameter = { .sched_priority = worker->setup->realtime_priority };
-	struct rlimit limit;
-
-	if (parameter.sched_priority)
-		worker->realtime_error =
-			-pthread_setschedparam(pthread_self(), SCHED_FIFO, &parameter);
-	if (setpriority(PRIO_PROCESS, (id_t)worker->tid, HIGHEST_PRIORITY) &&
-	    !getrlimit(RLIMIT_NICE, &limit) && limit.rlim_cur > 20 && limit.rlim_cur < 40)
-		setpriority(PRIO_PROCESS, (id_t)worker->tid, 20 - (int)limit.rlim_cur);
-}
-
 static int set_up(struct state *self)
 {
 	struct rs_worker *worker = self->shared;
@@ -376,7 +360,7 @@ static int set_up(struct state *self)
 	worker->tid = gettid();
 	/* This fails only if the CPUs have just gone offline, and then any other will do. */
 	rs_affinity_set(&worker->plan->affinity);
-	raise_priority(worker);
+	worker->realtime_error = rs_raise_priority(setup->realtime_priority);
 	if (setup->pipe_writer)
 		result = rs_pipe_writer_engine_create(setup->pipe_writer, &self->engine);
 	else if (setup->sync || (worker->uring_error = rs_uring_engine_create(&self->engine)))

@@ -106,7 +106,7 @@ void rs_writer_grow(struct rs_writer *writer, uint64_t bytes, uint64_t samples)
 	const uint64_t before = count > 1 ? batch->checkpoints[count - 2].offset : batch->start;
 
 	if (!count || (count < RS_BATCH_CHECKPOINTS &&
-		       batch->checkpoints[count - 1].offset - before >= CHECKPOINT_EVERY / 4))
+		       batch->checkpoints[count - 1].offset - before >= CHECKPOINT_EVERY / 2))
 		batch->checkpoint_count++;
 	batch->checkpoints[batch->checkpoint_count - 1] =
 		(struct rs_checkpoint){ .offset = writer->file->size, .samples = batch->samples };

@@ -117,6 +117,14 @@ static int check_uring(const struct rs_capture *capture, const struct rs_output 
 	return 0;
 }
 
+static bool is_emptied_at_once(const struct rs_capture *capture)
+{
+	const struct rs_record_config *config = capture->config;
+
+	return (config->io == RS_IO_AUTO || config->io == RS_IO_STAGED) && !config->unwind &&
+	       !config->has_backlog && !rs_worker_pool_uring_error(&capture->pool);
+}
+
 static int open_kernel_source(struct rs_capture *capture, const struct rs_output *output,
 			      struct ringspool_error *error)
 {
@@ -136,6 +144,7 @@ static int open_kernel_source(struct rs_capture *capture, const struct rs_output
 		.ring_size = config->ring_size,
 		.most_watermark = limit ? rs_max(limit / 8 / workers, 4 * RS_KIB) : 0,
 		.large_batches = config->unwind,
+		.emptied_at_once = is_emptied_at_once(capture),
 		/*
 		 * Under a cap, task records that waited in their ring would find no room left. A
 		 * privileged program is noticed only while it runs.
@@ -226,11 +235,12 @@ static void share_out_memory(struct rs_capture *capture)
 	const struct rs_record_config *config = capture->config;
 	const uint64_t available = rs_memory_available();
 	const uint64_t buffer = available / BUFFERS_SHARE / RS_STAGED_BUFFERS / capture->pool.count;
+	size_t *size = &capture->pool.setup.staging.buffer_size;
 
 	capture->backlog.limit = config->has_backlog ? config->backlog : available / BACKLOG_SHARE;
-	capture->pool.setup.staging.buffer_size = rs_min(
-		rs_max(rs_round_down(buffer, RS_LEAST_STAGED_BUFFER), RS_LEAST_STAGED_BUFFER),
-		RS_MOST_STAGED_BUFFER);
+	*size = RS_MOST_STAGED_BUFFER;
+	while (*size > buffer && *size > RS_LEAST_STAGED_BUFFER)
+		*size /= 2;
 }
 
 static int start_unwinder(struct rs_capture *capture, struct ringspool_error *error)

@@ -74,3 +74,14 @@ Test(stall, an_ordinary_rate_stays_zero_copy)
 	sh_ok("ringspool record -e cpu-clock -F 999 -g --summary summary.json -- spin 1200");
 	cr_assert_str_eq(json_string_at(summary_read(), "/io"), "zero-copy");
 }
+
+/* The pause lets the staged buffers shrink, with a padded block still to be replaced. */
+Test(stall, bursts_with_a_calm_between_them_are_whole)
+{
+	sh_ok(RECORD_NUMBERED "--call-graph dwarf,8192 -o out -- sh -c 'numbered -n 3000; sleep "
+			      "2.2; numbered -n 3000'");
+	cr_assert_eq(sh_number("perf script -i out -F tid -G | wc -l") +
+			     json_number_at(summary_read(), "/lost_samples"),
+		     6000);
+	cr_assert_str_eq(json_string_at(summary_read(), "/io"), "staged");
+}

@@ -165,14 +165,16 @@ Test(waits, of_a_flight_recording_count_from_where_every_cpu_has_records)
 	require_root();
 	require(!sh("taskset -c 0 true && taskset -c 1 true").status, "it needs CPUs 0 and 1");
 	sh_ok(RECORD "-k monotonic " MOVES_AND_WAITS);
-	const uint64_t kept = sh_number("perf script --ns -F time -C 1 | tr -d ' .:' | "
-					"sed -n '1p; $p' | jq -Rs 'split(\"\\n\")[:2] | "
-					"map(tonumber) | .[1] - .[0]'");
+	/* From the second CPU's oldest sample to its last record, which is of the exit. */
+	const uint64_t kept =
+		sh_number("perf script --ns -F time,event -C 1 --show-task-events | awk '"
+			  "!first && !/PERF_RECORD/ { first = $1 } END { printf \"%%.0f\", ($1 - "
+			  "first) * 1e9 }'");
+	const uint64_t wall = sh_number("ringspool report --wall" WEIGHT);
 
 	cr_assert_gt(sh_number("perf script -F time -C 0 | wc -l"), 0);
-	cr_assert_float_eq((double)sh_number("ringspool report --wall" WEIGHT) / (double)kept, 1,
-			   0.1);
-	cr_assert_leq(sh_number("ringspool report --off-cpu" WEIGHT), kept);
+	cr_assert_float_eq((double)wall / (double)kept, 1, 0.01);
+	cr_assert_leq(sh_number("ringspool report --off-cpu" WEIGHT), wall);
 	assert_contains(sh_ok("ringspool report --wall").err, "kept the records of every CPU");
 
 	sh_ok(RECORD "-o - " MOVES_AND_WAITS " > stream");
