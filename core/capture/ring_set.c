@@ -215,6 +215,19 @@ uint64_t rs_ring_set_measure(struct rs_ring_set *ring_set)
 	return most;
 }
 
+bool rs_ring_set_lags(const struct rs_ring_set *ring_set)
+{
+	for (size_t i = 0; i < ring_set->written_count; i++) {
+		const struct rs_ring *ring = ring_set->written[i];
+		const uint64_t tail = ring->page->data_tail;
+
+		if (ring->kind == RS_RING_SAMPLES && ring->seen - tail >= ring->size / 4 &&
+		    rs_ring_head(ring) - tail >= ring->size / 2)
+			return true;
+	}
+	return false;
+}
+
 struct rs_time_bounds rs_ring_set_take_times(struct rs_ring_set *ring_set)
 {
 	struct rs_time_bounds times = { 0 };

@@ -32,6 +32,8 @@ void rs_ring_set_post_tasks(struct rs_ring_set *ring_set, bool urgent);
 
 /* The most that any ring has gained since the last pass began. Also notes a ring that is full. */
 uint64_t rs_ring_set_measure(struct rs_ring_set *ring_set);
+/* Whether a ring is half full because the writes of earlier passes still hold it. */
+bool rs_ring_set_lags(const struct rs_ring_set *ring_set);
 
 /* Saves the overwrite rings into written ones. */
 void rs_ring_set_snapshot(struct rs_ring_set *ring_set);

@@ -176,7 +176,8 @@ static void begin_pass(struct state *self, bool urgent)
 	/* A command's pass may follow another at once, which says nothing about the rate. */
 	if (!urgent && self->staged_sink)
 		self->wants_staged |=
-			rs_step_up_to_staged(gained, now - self->last_pass, setup->ring_size);
+			rs_step_up_to_staged(gained, now - self->last_pass, setup->ring_size) ||
+			rs_ring_set_lags(&self->ring_set);
 	self->last_pass = now;
 	self->ring_set.due = false;
 	/* The heads are read first, so that the task records that name the samples are posted. */

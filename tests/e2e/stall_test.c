@@ -85,3 +85,15 @@ Test(stall, bursts_with_a_calm_between_them_are_whole)
 		     6000);
 	cr_assert_str_eq(json_string_at(summary_read(), "/io"), "staged");
 }
+
+/* At 50 KB/s, only the stall can make the worker leave zero-copy. */
+Test(stall, a_worker_whose_ring_a_stall_has_filled_steps_up)
+{
+	require_loop_devices();
+	sh_ok(SCRIPTS "stall 1.5 " RECORD_NUMBERED "-m 64K -o disk/out -- sh -c "
+		      "'(sleep 0.3; touch started) & exec numbered -p -n 1200 -r 500'");
+	cr_assert_str_eq(json_string_at(summary_read(), "/io"), "staged");
+	cr_assert_eq(perf_finds("disk/out", "some", 1, 1200) +
+			     json_number_at(summary_read(), "/lost_samples"),
+		     1200);
+}

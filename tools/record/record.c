@@ -114,6 +114,8 @@ static void show_progress(struct recording *recording, const struct rs_record_st
 		terminal_live_line(
 			"shipping: %s segments to go. Ctrl-C leaves them to the next run",
 			rs_format_count(status->retention.waiting).text);
+	else if (status->end != RS_END_NOT_YET && !status->backlog.used)
+		terminal_live_line("flushing: waiting for the last writes");
 	else if (status->end != RS_END_NOT_YET)
 		terminal_live_line("flushing: %s of the backlog to go",
 				   rs_format_size(status->backlog.used).text);
