@@ -151,6 +151,25 @@ Test(merge, a_full_disk_leaves_the_old_output_alone)
 	assert_contains(run.err, "No space left");
 }
 
+static void write_one_sample(const struct perf_event_attr *attr, const void *sample,
+			     size_t sample_size)
+{
+	RS_AUTO_BUFFER struct rs_buffer record = { 0 };
+	struct rs_header header = { 0 };
+	struct rs_file_writer *writer;
+	uint64_t size;
+
+	rs_record_begin(&record, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
+	rs_buffer_put(&record, sample, sample_size);
+	rs_record_end(&record, 0);
+	rs_header_add_event(&header, attr, "cycles", NULL, 0);
+	cr_assert_eq(rs_file_writer_create("in", 0, &header, &writer, NULL), 0);
+	cr_assert_eq(rs_file_writer_put(writer, record.data), 0);
+	cr_assert_eq(rs_file_writer_finish(writer, &header, &size), 0);
+	rs_file_writer_destroy(writer);
+	rs_header_deinit(&header);
+}
+
 Test(merge, what_a_newer_kernel_adds_does_not_stop_perf)
 {
 	const uint64_t sample[] = { 0x1234, 1, 0xaaa, 0xbbb, 0, 0xc0, 77 };
@@ -158,26 +177,28 @@ Test(merge, what_a_newer_kernel_adds_does_not_stop_perf)
 		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_WEIGHT,
 		.branch_sample_type = PERF_SAMPLE_BRANCH_ANY | RS_BRANCH_COUNTERS,
 	};
-	RS_AUTO_BUFFER struct rs_buffer record = { 0 };
-	struct rs_header header = { 0 };
-	struct rs_file_writer *writer;
-	uint64_t size;
 
-	rs_record_begin(&record, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
-	rs_buffer_put(&record, sample, sizeof(sample));
-	rs_record_end(&record, 0);
-	rs_header_add_event(&header, &attr, "cycles", NULL, 0);
-	cr_assert_eq(rs_file_writer_create("in", 0, &header, &writer, NULL), 0);
-	cr_assert_eq(rs_file_writer_put(writer, record.data), 0);
-	cr_assert_eq(rs_file_writer_finish(writer, &header, &size), 0);
-	rs_file_writer_destroy(writer);
-	rs_header_deinit(&header);
-
+	write_one_sample(&attr, sample, sizeof(sample));
 	sh_ok("ringspool merge -i in -o out");
 	const char *text = sh_ok("perf script -F weight,ip,brstack -i out").out;
 
 	assert_contains(text, " 77 ");
 	assert_contains(text, "0xaaa/0xbbb");
+}
+
+/* The block is as Linux 7.3's header has it: two vectors of two words, and one predicate of one. */
+Test(merge, perf_finds_the_field_after_a_block_of_simd_registers)
+{
+	const uint64_t abi = PERF_SAMPLE_REGS_ABI_64 | RS_REGS_ABI_SIMD;
+	const uint64_t sample[] = { 0x1234, abi, 0xa, 2, 2, 1, 1, 10, 11, 12, 13, 14, 77 };
+	const struct perf_event_attr attr = {
+		.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_WEIGHT,
+		.sample_regs_user = 1,
+	};
+
+	write_one_sample(&attr, sample, sizeof(sample));
+	cr_assert_eq(sh_number("ringspool merge -q -i in -o out && perf script -F weight -i out"),
+		     77);
 }
 
 Test(merge, spares_other_recordings_and_takes_a_copy_once)

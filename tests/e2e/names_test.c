@@ -30,6 +30,17 @@ Test(names, a_debug_file_beside_the_binary_is_kept)
 	assert_contains(sh_ok("ringspool report -s symbol,srcline").out, "spin.c:1");
 }
 
+Test(names, split_dwarf_gives_inlined_functions)
+{
+	sh_ok("sed 's/__attribute__((noinline)) static void "
+	      "spin_hot/__attribute__((always_inline)) "
+	      "static inline void spin_hot/' $SOURCE/tests/workloads/spin.c > inlined.c");
+	sh_ok("cc -O1 -g -gsplit-dwarf -c inlined.c && cc -o mine inlined.o && " RECORD
+	      "-g -- ./mine");
+	assert_contains(sh_ok("ringspool report --folded").out, "spin_hot");
+	assert_lacks(sh_ok("rm inlined.dwo; ringspool report --folded").out, "spin_hot");
+}
+
 Test(names, perf_s_cache_is_read)
 {
 	sh_ok(BUILD_MINE

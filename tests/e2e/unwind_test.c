@@ -76,3 +76,16 @@ Test(unwind, short_dumps_are_counted_and_the_remedy_is_given)
 	sh_ok("ringspool record -e cpu-clock:u --call-graph dwarf,16 -- ./mine");
 	assert_contains(sh_ok("ringspool report --folded").err, "larger dumps");
 }
+
+#ifdef __x86_64__
+Test(unwind, a_32_bit_program_has_whole_stacks)
+{
+	sh_ok("cc -m32 -O1 -fomit-frame-pointer -nostdlib -static -e begin -o narrow "
+	      "$SOURCE/tests/languages/narrow.c");
+	require(!sh("./narrow").status, "this kernel runs no 32-bit programs");
+	sh_ok(RECORD "-- ./narrow && ringspool record -e cpu-clock:u --call-graph dwarf -o dumps "
+		     "-- ./narrow");
+	assert_contains(sh_ok("ringspool report --folded").out, "begin;outer;inner ");
+	assert_contains(sh_ok("ringspool report --folded -i dumps").out, "begin;outer;inner ");
+}
+#endif
