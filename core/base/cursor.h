@@ -70,6 +70,13 @@ RS_CURSOR_INTEGER(16)
 RS_CURSOR_INTEGER(32)
 RS_CURSOR_INTEGER(64)
 
+/* For a field that is there only if it was asked for. One that is not reads as 0. */
+static inline __attribute__((always_inline)) uint64_t rs_cursor_u64_if(struct rs_cursor *cursor,
+								       uint64_t present)
+{
+	return present ? rs_cursor_u64(cursor) : 0;
+}
+
 /* The string up to and including the next NUL; "" on failure. */
 static inline const char *rs_cursor_string(struct rs_cursor *cursor)
 {

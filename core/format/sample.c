@@ -11,11 +11,6 @@
 /* Inlined so that the cursor stays in registers. */
 #define HOT static inline __attribute__((always_inline))
 
-HOT uint64_t take_if(struct rs_cursor *cursor, uint64_t present)
-{
-	return present ? rs_cursor_u64(cursor) : 0;
-}
-
 HOT struct rs_bytes take_items(struct rs_cursor *cursor, uint64_t count, size_t item_size)
 {
 	const uint8_t *data = rs_cursor_take_array(cursor, count, item_size);
@@ -30,14 +25,14 @@ HOT void take_task_and_time(struct rs_cursor *cursor, uint64_t type, struct rs_s
 		where->pid = (int32_t)rs_cursor_u32(cursor);
 		where->tid = (int32_t)rs_cursor_u32(cursor);
 	}
-	where->time = take_if(cursor, type & PERF_SAMPLE_TIME);
+	where->time = rs_cursor_u64_if(cursor, type & PERF_SAMPLE_TIME);
 }
 
 HOT void take_ids_and_cpu(struct rs_cursor *cursor, uint64_t type, struct rs_sample_id *where)
 {
 	if (type & PERF_SAMPLE_ID)
 		where->id = rs_cursor_u64(cursor);
-	where->stream_id = take_if(cursor, type & PERF_SAMPLE_STREAM_ID);
+	where->stream_id = rs_cursor_u64_if(cursor, type & PERF_SAMPLE_STREAM_ID);
 	where->cpu = -1;
 	if (type & PERF_SAMPLE_CPU) {
 		where->cpu = (int32_t)rs_cursor_u32(cursor);
@@ -48,10 +43,10 @@ HOT void take_ids_and_cpu(struct rs_cursor *cursor, uint64_t type, struct rs_sam
 HOT void take_leading(struct rs_cursor *cursor, uint64_t type, struct rs_sample_id *where,
 		      uint64_t *ip, uint64_t *addr)
 {
-	where->id = take_if(cursor, type & PERF_SAMPLE_IDENTIFIER);
-	*ip = take_if(cursor, type & PERF_SAMPLE_IP);
+	where->id = rs_cursor_u64_if(cursor, type & PERF_SAMPLE_IDENTIFIER);
+	*ip = rs_cursor_u64_if(cursor, type & PERF_SAMPLE_IP);
 	take_task_and_time(cursor, type, where);
-	*addr = take_if(cursor, type & PERF_SAMPLE_ADDR);
+	*addr = rs_cursor_u64_if(cursor, type & PERF_SAMPLE_ADDR);
 	take_ids_and_cpu(cursor, type, where);
 }
 
@@ -62,8 +57,8 @@ HOT size_t counter_size(uint64_t format)
 
 HOT void skip_read_times(struct rs_cursor *cursor, uint64_t format)
 {
-	take_if(cursor, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
-	take_if(cursor, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+	rs_cursor_u64_if(cursor, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
+	rs_cursor_u64_if(cursor, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
 }
 
 HOT struct rs_bytes take_read(struct rs_cursor *cursor, uint64_t format)
@@ -80,7 +75,7 @@ HOT struct rs_bytes take_branches(struct rs_cursor *cursor, uint64_t branch_type
 {
 	const uint64_t count = rs_cursor_u64(cursor);
 
-	take_if(cursor, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
+	rs_cursor_u64_if(cursor, branch_type & PERF_SAMPLE_BRANCH_HW_INDEX);
 	const struct rs_bytes entries = take_items(cursor, count, sizeof(struct perf_branch_entry));
 
 	if (branch_type & RS_BRANCH_COUNTERS)
@@ -146,7 +141,7 @@ HOT void take_up_to_stack(struct rs_cursor *cursor, const struct perf_event_attr
 HOT struct rs_bytes take_stack(struct rs_cursor *cursor)
 {
 	const struct rs_bytes dump = take_items(cursor, rs_cursor_u64(cursor), 1);
-	const uint64_t valid = take_if(cursor, dump.size);
+	const uint64_t valid = rs_cursor_u64_if(cursor, dump.size);
 
 	if (valid > dump.size)
 		rs_cursor_fail(cursor);
@@ -156,18 +151,18 @@ HOT struct rs_bytes take_stack(struct rs_cursor *cursor)
 HOT void take_after_stack(struct rs_cursor *cursor, const struct perf_event_attr *attr,
 			  uint64_t type, struct rs_sample *sample)
 {
-	sample->weight = take_if(cursor, type & PERF_SAMPLE_WEIGHT_TYPE);
-	sample->data_src = take_if(cursor, type & PERF_SAMPLE_DATA_SRC);
-	sample->transaction = take_if(cursor, type & PERF_SAMPLE_TRANSACTION);
+	sample->weight = rs_cursor_u64_if(cursor, type & PERF_SAMPLE_WEIGHT_TYPE);
+	sample->data_src = rs_cursor_u64_if(cursor, type & PERF_SAMPLE_DATA_SRC);
+	sample->transaction = rs_cursor_u64_if(cursor, type & PERF_SAMPLE_TRANSACTION);
 	sample->intr_regs_abi = 0;
 	sample->intr_regs = (struct rs_bytes){ 0 };
 	if (type & PERF_SAMPLE_REGS_INTR)
 		sample->intr_regs =
 			take_registers(cursor, attr->sample_regs_intr, &sample->intr_regs_abi);
-	sample->phys_addr = take_if(cursor, type & PERF_SAMPLE_PHYS_ADDR);
-	sample->cgroup = take_if(cursor, type & PERF_SAMPLE_CGROUP);
-	sample->data_page_size = take_if(cursor, type & PERF_SAMPLE_DATA_PAGE_SIZE);
-	sample->code_page_size = take_if(cursor, type & PERF_SAMPLE_CODE_PAGE_SIZE);
+	sample->phys_addr = rs_cursor_u64_if(cursor, type & PERF_SAMPLE_PHYS_ADDR);
+	sample->cgroup = rs_cursor_u64_if(cursor, type & PERF_SAMPLE_CGROUP);
+	sample->data_page_size = rs_cursor_u64_if(cursor, type & PERF_SAMPLE_DATA_PAGE_SIZE);
+	sample->code_page_size = rs_cursor_u64_if(cursor, type & PERF_SAMPLE_CODE_PAGE_SIZE);
 }
 
 int rs_sample_parse(const struct perf_event_attr *attr, const void *record,
@@ -223,7 +218,7 @@ bool rs_sample_counter(const struct perf_event_attr *attr, struct rs_bytes read,
 	rs_cursor_take_array(&cursor, index, counter_size(format));
 	if (format & PERF_FORMAT_GROUP)
 		counter->value = rs_cursor_u64(&cursor);
-	counter->id = take_if(&cursor, format & PERF_FORMAT_ID);
+	counter->id = rs_cursor_u64_if(&cursor, format & PERF_FORMAT_ID);
 	return !cursor.failed;
 }
 

@@ -9,11 +9,6 @@ uint64_t rs_counter_format(const struct perf_event_attr *attr)
 	return attr->read_format | (attr->sample_type & PERF_SAMPLE_READ ? 0 : RS_READ_TIMES);
 }
 
-static uint64_t take_if(struct rs_cursor *cursor, uint64_t present)
-{
-	return present ? rs_cursor_u64(cursor) : 0;
-}
-
 /* Finds the event `id` in what read() gave, which may be the values of its whole group. */
 static struct rs_event_totals parse(struct rs_cursor cursor, uint64_t format, uint64_t id)
 {
@@ -21,13 +16,13 @@ static struct rs_event_totals parse(struct rs_cursor cursor, uint64_t format, ui
 	const uint64_t first = rs_cursor_u64(&cursor);
 	struct rs_event_totals totals = { 0 };
 
-	totals.times.enabled = take_if(&cursor, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
-	totals.times.running = take_if(&cursor, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+	totals.times.enabled = rs_cursor_u64_if(&cursor, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
+	totals.times.running = rs_cursor_u64_if(&cursor, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
 	for (uint64_t member = 0; member < (group ? first : 1) && !cursor.failed; member++) {
 		totals.count = group ? rs_cursor_u64(&cursor) : first;
 		const bool found = rs_cursor_u64(&cursor) == id;
 
-		totals.lost = take_if(&cursor, format & PERF_FORMAT_LOST);
+		totals.lost = rs_cursor_u64_if(&cursor, format & PERF_FORMAT_LOST);
 		if (found)
 			return totals;
 	}

@@ -51,7 +51,7 @@ static int put_gzip_member(struct rs_buffer *out, uint8_t *text, size_t size)
 			 Z_DEFAULT_STRATEGY) != Z_OK)
 		return -ENOMEM;
 	stream.avail_out = (uInt)deflateBound(&stream, size);
-	stream.next_out = rs_buffer_extend(out, stream.avail_out);
+	stream.next_out = rs_buffer_grow(out, stream.avail_out);
 	const bool done = stream.next_out && deflate(&stream, Z_FINISH) == Z_STREAM_END;
 
 	out->size = stream.total_out;
@@ -61,7 +61,7 @@ static int put_gzip_member(struct rs_buffer *out, uint8_t *text, size_t size)
 
 static int put_zstd_frame(struct rs_buffer *out, const uint8_t *text, size_t size)
 {
-	if (!rs_buffer_extend(out, ZSTD_compressBound(size)))
+	if (!rs_buffer_grow(out, ZSTD_compressBound(size)))
 		return -ENOMEM;
 	out->size = ZSTD_compress(out->data, out->size, text, size, 1);
 	return ZSTD_isError(out->size) ? -ENOMEM : 0;

@@ -23,7 +23,7 @@
 static void put_part(struct exporter *exporter, const Pprof__Profile *part)
 {
 	uint8_t *bytes =
-		rs_buffer_extend(&exporter->output.pending, pprof__profile__get_packed_size(part));
+		rs_buffer_grow(&exporter->output.pending, pprof__profile__get_packed_size(part));
 
 	if (bytes)
 		pprof__profile__pack(part, bytes);
