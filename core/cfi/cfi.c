@@ -536,6 +536,8 @@ int rs_cfi_read_rules(const struct rs_cfi *cfi, uint64_t address, struct rs_unwi
 		return -ENOMEM;
 	uint64_t left = fde.size - (address - fde.start);
 
+	if (found + 1 < cfi->entries + cfi->count)
+		left = rs_min(left, found[1].start - address);
 	if (program.location > address)
 		left = rs_min(left, program.location - address);
 	else

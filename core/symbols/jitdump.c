@@ -170,5 +170,9 @@ int rs_jitdump_read_rules(const struct rs_jitdump *dump, uint64_t offset,
 	const int result = rs_cfi_index(&cfi) ?: rs_cfi_read_rules(&cfi, offset, rules);
 
 	rs_cfi_deinit(&cfi);
-	return result;
+	if (result)
+		return result;
+	(*rules)->before = (uint16_t)rs_min((*rules)->before, offset - load->offset);
+	(*rules)->after = (uint16_t)rs_min((*rules)->after, load->offset + load->size - 1 - offset);
+	return 0;
 }
