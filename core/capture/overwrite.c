@@ -77,7 +77,7 @@ static void copy_between(const struct rs_ring *from, uint64_t at, struct rs_ring
 		rs_ring_copy(from, at, parts[i].iov_len, parts[i].iov_base);
 }
 
-void rs_overwrite_save(struct rs_overwrite *overwrite, const struct rs_header *header,
+void rs_overwrite_save(struct rs_overwrite *overwrite, const struct rs_header *header, uint64_t now,
 		       struct rs_map *pids)
 {
 	const struct rs_ring *backward = &overwrite->backward;
@@ -102,8 +102,8 @@ void rs_overwrite_save(struct rs_overwrite *overwrite, const struct rs_header *h
 		copy_between(backward, head + done, forward, start + total - done - size, size);
 		done += size;
 	}
-	if (oldest && total < overwrite->saved - head)
-		overwrite->overwritten_until = oldest;
+	if (total < overwrite->saved - head)
+		overwrite->overwritten_until = oldest ?: now;
 	forward->page->data_head = start + total;
 	overwrite->saved = head;
 }

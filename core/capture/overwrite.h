@@ -31,7 +31,7 @@ void rs_overwrite_pause(struct rs_overwrite *overwrite, bool paused);
 void rs_overwrite_settle(void);
 
 /* Takes the snapshot of a paused ring, and adds its samples' processes to the set `pids`. */
-void rs_overwrite_save(struct rs_overwrite *overwrite, const struct rs_header *header,
+void rs_overwrite_save(struct rs_overwrite *overwrite, const struct rs_header *header, uint64_t now,
 		       struct rs_map *pids);
 
 /* A time before which no sample remains to be written. Call it now and then, to keep it recent. */

@@ -141,10 +141,10 @@ static void post_message(struct rs_worker *worker, struct rs_message *message)
 	struct rs_queue *queue = worker->setup->queue;
 	const bool urgent =
 		!observer || observer->observe(observer, message->records, message->size);
-	const bool wakes = (worker->task_backlog += message->size) >= TASK_BATCH || urgent;
 
+	worker->task_backlog += message->size;
 	rs_queue_post(queue, message);
-	if (wakes)
+	if (urgent || worker->task_backlog >= TASK_BATCH)
 		rs_queue_wake(queue);
 	else if (!queue->tasks_wait)
 		queue->tasks_wait = true;
@@ -274,7 +274,7 @@ void rs_ring_set_snapshot(struct rs_ring_set *ring_set)
 
 		if (reader->ring.kind == RS_RING_OVERWRITE) {
 			rs_overwrite_save(&reader->overwrite, worker->setup->staging.header,
-					  &worker->pids);
+					  rs_clock_now(worker->setup->clock), &worker->pids);
 			rs_overwrite_pause(&reader->overwrite, false);
 		}
 	}

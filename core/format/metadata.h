@@ -17,6 +17,7 @@ enum rs_metadata_flag {
 	RS_METADATA_LOSS_LOWER_BOUND = 1 << 2, /* the kernel gave no exact loss totals */
 	RS_METADATA_SEGMENT = 1 << 3,          /* one of a rotating series */
 	RS_METADATA_WRITE_FAILED = 1 << 4,     /* ended by a full disk or an I/O error */
+	RS_METADATA_OVERWRITES = 1 << 5,       /* by a flight recorder */
 };
 
 /* How the unwinding of a stack dump ended. The values are part of the format. */

@@ -148,7 +148,7 @@ struct rs_profile {
 	bool lacks_wakeups;      /* so blocked times include the wait for a CPU that followed */
 	bool skips_overwritten;  /* time counts only after the last records that a flight recorder
 				    lacks */
-	bool counts_overwritten; /* a stream told of those too late */
+	bool counts_overwritten; /* it said where too late, or never */
 	struct rs_function states[RS_THREAD_STATES],
 		unseen[RS_UNSEEN_STACKS];                          /* frames that are no code */
 	const struct rs_function *unseen_stacks[RS_UNSEEN_STACKS]; /* each of one such frame */

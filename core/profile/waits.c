@@ -78,11 +78,12 @@ int rs_waits_begin_recording(struct rs_waits *waits, const struct rs_header *hea
 
 	rs_metadata_get(header, &metadata);
 	/* A thread may have run unseen on any CPU whose records are gone, so all start afresh. */
-	if (metadata.overwritten_until > rs_max(metadata.enabled.first, waits->complete_from)) {
+	if (metadata.overwritten_until > waits->complete_from) {
 		result = rs_waits_end(waits);
 		waits->complete_from = metadata.overwritten_until;
-		waits->aggregator->profile->skips_overwritten = true;
 	}
+	waits->aggregator->profile->skips_overwritten |=
+		metadata.overwritten_until > metadata.enabled.first;
 	note_enabled(waits, metadata.enabled);
 	waits->wakeups = rs_wakeups_find(header);
 	return result;
@@ -94,12 +95,17 @@ void rs_waits_end_recording(struct rs_waits *waits, const struct rs_header *head
 
 	rs_metadata_get(header, &metadata);
 	waits->aggregator->profile->counts_overwritten |=
-		metadata.overwritten_until > rs_max(metadata.enabled.first, waits->complete_from);
+		metadata.overwritten_until > waits->complete_from ||
+		(metadata.flags & RS_METADATA_OVERWRITES &&
+		 (metadata.flags & RS_METADATA_REPAIRED ||
+		  !(metadata.flags & RS_METADATA_FINISHED)));
 	note_enabled(waits, metadata.enabled);
 }
 
-bool rs_waits_skip(const struct rs_waits *waits, uint64_t time)
+bool rs_waits_skip(struct rs_waits *waits, uint64_t time)
 {
+	if (time < waits->complete_from)
+		waits->aggregator->profile->skips_overwritten = true;
 	return time < waits->complete_from;
 }
 
@@ -325,7 +331,7 @@ int rs_waits_note_sample(struct rs_waits *waits, const struct rs_record *record,
 	const int result = see_running(waits, thread, where);
 
 	if (time) {
-		*time = thread->on_cpu ?: *time;
+		*time = thread->on_cpu ?: rs_min(*time, where->time - waits->complete_from);
 		thread->on_cpu = 0;
 	}
 	return result;
@@ -460,7 +466,7 @@ int rs_waits_note(struct rs_waits *waits, const struct rs_record *record)
 	const uint32_t type = record->header.type;
 	struct rs_task_record task;
 
-	if (rs_waits_skip(waits, record->where.time))
+	if (record->where.time < waits->complete_from)
 		return 0;
 	if (type == PERF_RECORD_LOST || type == PERF_RECORD_LOST_SAMPLES)
 		note_loss(waits, record);

@@ -17,7 +17,7 @@ int rs_waits_begin_recording(struct rs_waits *waits, const struct rs_header *hea
 void rs_waits_end_recording(struct rs_waits *waits, const struct rs_header *header);
 
 /* Whether a sample must be left out, because a flight recorder overwrote others of its time. */
-bool rs_waits_skip(const struct rs_waits *waits, uint64_t time);
+bool rs_waits_skip(struct rs_waits *waits, uint64_t time);
 
 /* Copies `counted` and its stack, to be counted when the wait has ended. */
 int rs_waits_begin(struct rs_waits *waits, const struct rs_counted *counted);

@@ -53,6 +53,8 @@ static void add_to_totals(struct rs_series_totals *totals, const struct open_rec
 	struct rs_metadata metadata;
 
 	rs_metadata_get(header, &metadata);
+	if (metadata.overwritten_until)
+		metadata.overwritten_until += open->entry->shift;
 	rs_metadata_add_counts(&totals->metadata, &metadata);
 	totals->metadata.flags |= metadata.flags;
 	totals->lost_samples += rs_lost_samples(header, &open->loss);

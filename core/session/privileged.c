@@ -34,14 +34,18 @@ static bool runs_privileged_program(int32_t pid)
 	       getxattr(path, "security.capability", NULL, 0) > 0;
 }
 
-static void look_at_exits(void *context)
+void rs_privileged_execs_catch_up(struct rs_privileged_execs *execs)
 {
-	struct rs_privileged_execs *execs = context;
-	int32_t pids[256];
-	const ssize_t size = read(execs->pipe[0], pids, sizeof(pids));
+	int32_t pids[1024];
+	const ssize_t size = execs->loop ? read(execs->pipe[0], pids, sizeof(pids)) : 0;
 
 	for (ssize_t i = 0; i < size / (ssize_t)sizeof(*pids); i++)
 		execs->count += is_running(pids[i]) && runs_privileged_program(pids[i]);
+}
+
+static void look_at_exits(void *execs)
+{
+	rs_privileged_execs_catch_up(execs);
 }
 
 int rs_privileged_execs_init(struct rs_privileged_execs *execs, struct rs_loop *loop)

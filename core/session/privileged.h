@@ -19,6 +19,9 @@ struct rs_privileged_execs {
 int rs_privileged_execs_init(struct rs_privileged_execs *execs, struct rs_loop *loop);
 void rs_privileged_execs_deinit(struct rs_privileged_execs *execs);
 
+/* Counts what was noted so far, without a turn of the loop. */
+void rs_privileged_execs_catch_up(struct rs_privileged_execs *execs);
+
 /* Takes task records, on any thread and without blocking. */
 void rs_privileged_execs_note(const struct rs_privileged_execs *execs, const void *records,
 			      size_t size);

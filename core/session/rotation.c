@@ -11,7 +11,8 @@ static struct rs_metadata segment_metadata(const struct rs_io_thread *io, uint64
 	const struct rs_output *output = io->output;
 
 	return (struct rs_metadata){
-		.flags = output->rotates ? RS_METADATA_SEGMENT : 0,
+		.flags = (output->rotates ? RS_METADATA_SEGMENT : 0) |
+			 (io->capture->has_overwrite ? RS_METADATA_OVERWRITES : 0),
 		.workers = (uint32_t)io->capture->pool.count,
 		.series = rs_output_has_window(output->setup.config)
 				  ? rs_segment_list_identity(output->list->output_path)
@@ -127,6 +128,7 @@ bool rs_close_segment(struct rs_io_thread *io, bool last, uint64_t end_time)
 		.last = last,
 	};
 
+	rs_privileged_execs_catch_up(&io->sideband.privileged_execs);
 	io->accounting.unwritten_task_records = io->sideband.unwritten;
 	rs_loss_accounting_flush(&io->accounting, &ending.records, &ending.metadata);
 	account_events(io, last, &ending.metadata);

@@ -229,6 +229,8 @@ int rs_sideband_start(struct rs_sideband *sideband, struct ringspool_error *erro
 	    (result = rs_privileged_execs_init(&sideband->privileged_execs, capture->pool.loop)))
 		return rs_fail(error, result,
 			       "cannot watch for set-uid programs: %m. Raise ulimit -n.");
+	/* Near a cap, a small batch may fit where a large one would not. */
+	capture->pool.joins_tasks = !output->budget.cap;
 	sideband->observer.observe = observe;
 	capture->pool.setup.task_observer = &sideband->observer;
 	/*

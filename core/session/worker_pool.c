@@ -24,7 +24,8 @@ static struct rs_message *take_tasks(struct rs_worker_pool *pool, struct rs_mess
 	RS_AUTO_BUFFER struct rs_buffer joined = { 0 };
 	struct rs_message *end = message;
 
-	for (; end && end->kind == RS_MESSAGE_TASKS && joined.size + end->size <= JOINED_MOST;
+	for (; pool->joins_tasks && end && end->kind == RS_MESSAGE_TASKS &&
+	       joined.size + end->size <= JOINED_MOST;
 	     end = end->next)
 		rs_buffer_put(&joined, end->records, end->size);
 	if (end == message || joined.failed) {

@@ -18,6 +18,7 @@ struct rs_worker_pool {
 	struct rs_worker_report *reports; /* the latest of each */
 	size_t count;
 	bool stopped;
+	bool joins_tasks; /* on_tasks may get the records of several messages at once */
 };
 
 /* Returns once every worker is pinned and has its engine. Needs deinit either way. */

@@ -103,7 +103,7 @@ Test(events, an_event_whose_samples_were_overwritten_has_fired)
 
 Test(events, a_set_uid_program_is_counted_and_an_ordinary_exit_is_not)
 {
-	static const char *const modes[] = { "-o perf.data", "--symbols=none", "--max-size=50M",
+	static const char *const modes[] = { "--symbols=auto", "--symbols=none", "--max-size=50M",
 					     "-o - >stream" };
 
 	require_root();

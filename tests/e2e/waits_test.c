@@ -182,7 +182,12 @@ Test(waits, of_a_flight_recording_count_from_where_every_cpu_has_records)
 	sh_ok("cat stream | ringspool merge -i - -o merged");
 	cr_assert_lt(sh_number("ringspool report --wall -i merged" WEIGHT), 1500 * 500000);
 
+	sh(RECORD "--overwrite -o killed -- sh -c 'sleep 0.1; kill -USR2 $PPID; "
+		  "until [ -n \"$(find killed -name \"data.[0-9]*\" -size +0)\" ]; do sleep 0.05; "
+		  "done; kill -9 $PPID'");
+	assert_contains(sh_ok("ringspool report --wall -i killed").err, "waits may be too long");
+
 	sh_ok(RECORD "--overwrite -- sleep 0.2");
 	cr_assert_geq(sh_number("ringspool report --wall" WEIGHT), 200000000);
-	assert_lacks(sh_ok("ringspool report --wall").err, "flight recorder");
+	assert_lacks(sh_ok("ringspool report --wall").err, "flight record");
 }

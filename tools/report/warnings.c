@@ -34,12 +34,14 @@ static void warn_of_gaps(const struct query_result *result)
 			  "blocked time includes the wait for a CPU after a wake-up. To tell them "
 			  "apart, record with -a, as root on the host.");
 	if (profile->skips_overwritten)
-		rs_notify(&terminal_notices, RS_NOTICE_INFO,
-			  "time counts only from where the flight recorder kept the records of "
-			  "every CPU. For more, record with a larger -m.");
+		rs_notify(
+			&terminal_notices, RS_NOTICE_INFO,
+			"time counts only from where the flight recorder last kept the records of "
+			"every CPU. For more, use a larger -m, and a segment for each snapshot.");
 	if (profile->counts_overwritten)
-		warn("the stream said only at its end that records were overwritten, so waits may "
-		     "be too long. Pass it through ringspool merge first.");
+		warn("waits may be too long, since this flight recording does not say beforehand "
+		     "where records were overwritten. If it is a finished stream, pass it through "
+		     "ringspool merge first.");
 	if (counts->unreadable)
 		warn("%s samples are damaged or of an unknown event, and are left out.",
 		     rs_format_count(counts->unreadable).text);
