@@ -117,14 +117,6 @@ static int check_uring(const struct rs_capture *capture, const struct rs_output 
 	return 0;
 }
 
-static bool is_emptied_at_once(const struct rs_capture *capture)
-{
-	const struct rs_record_config *config = capture->config;
-
-	return (config->io == RS_IO_AUTO || config->io == RS_IO_STAGED) && !config->unwind &&
-	       !config->has_backlog && !rs_worker_pool_uring_error(&capture->pool);
-}
-
 static int open_kernel_source(struct rs_capture *capture, const struct rs_output *output,
 			      struct ringspool_error *error)
 {
@@ -144,7 +136,6 @@ static int open_kernel_source(struct rs_capture *capture, const struct rs_output
 		.ring_size = config->ring_size,
 		.most_watermark = limit ? rs_max(limit / 8 / workers, 4 * RS_KIB) : 0,
 		.large_batches = config->unwind,
-		.emptied_at_once = is_emptied_at_once(capture),
 		/*
 		 * Under a cap, task records that waited in their ring would find no room left. A
 		 * privileged program is noticed only while it runs.

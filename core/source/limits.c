@@ -143,10 +143,7 @@ struct rs_ring_sizes rs_rings_choose(const struct rs_ring_demand *demand,
 				     const struct rs_memory_limits *limits)
 {
 	const struct rs_ring_sizes least = smallest(demand, limits->page);
-	const uint64_t samples = demand->emptied_at_once && !demand->overwrite
-					 ? RS_DEFAULT_EMPTIED_RING_SAMPLES
-					 : RS_DEFAULT_RING_SAMPLES;
-	const uint64_t wanted = power_of_two_from(samples * demand->largest_sample);
+	const uint64_t wanted = power_of_two_from(RS_DEFAULT_RING_SAMPLES * demand->largest_sample);
 	struct rs_ring_sizes sizes = {
 		.samples = rs_min(rs_max(wanted, RS_DEFAULT_RING_SIZE), RS_DEFAULT_RING_MOST),
 		.tasks = task_ring_beside(RS_DEFAULT_RING_SIZE),

@@ -6,8 +6,6 @@
 
 /* A default ring has room for this many samples, within these sizes. */
 #define RS_DEFAULT_RING_SAMPLES 2048
-/* A ring that is emptied at once needs less room, and is cheaper to copy from if it has less. */
-#define RS_DEFAULT_EMPTIED_RING_SAMPLES 512
 #define RS_DEFAULT_RING_SIZE (8 * RS_MIB)
 #define RS_DEFAULT_RING_MOST (32 * RS_MIB)
 #define RS_DEFAULT_RINGS_TOTAL (640 * RS_MIB)
@@ -26,7 +24,6 @@ struct rs_ring_demand {
 	size_t sample_rings;  /* for each of them */
 	size_t trigger_rings;
 	bool overwrite;          /* a snapshot needs as much memory again */
-	bool emptied_at_once;    /* as in struct rs_kernel_source_config */
 	bool any_size;           /* the usual smallest rings were refused */
 	uint64_t asked;          /* -m, or 0 */
 	uint64_t largest_sample; /* roughly */

@@ -32,7 +32,6 @@ static struct rs_ring_demand demand_of(const struct rs_fd_table *table)
 	struct rs_ring_demand demand = {
 		.cpus_or_tasks = rs_fd_table_slot(table, table->row_count, table->column_count),
 		.asked = table->config->ring_size,
-		.emptied_at_once = table->config->emptied_at_once,
 	};
 
 	for (size_t i = 0; i < events->count; i++) {

@@ -95,15 +95,3 @@ Test(limits, stack_dumps_get_larger_rings_within_the_same_bound)
 			     table[i].cpus);
 	}
 }
-
-Test(limits, a_ring_that_is_emptied_at_once_is_smaller_unless_it_is_a_flight_recorder_s)
-{
-	struct rs_ring_demand demand = usual_demand(2);
-	struct rs_memory_limits limits = usual_limits(2, 4096);
-
-	limits.unlimited = demand.emptied_at_once = true;
-	demand.largest_sample += 8192;
-	cr_assert_eq(rs_rings_choose(&demand, &limits).samples, 8 * RS_MIB);
-	demand.overwrite = true;
-	cr_assert_eq(rs_rings_choose(&demand, &limits).samples, 32 * RS_MIB);
-}
