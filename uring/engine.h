@@ -42,6 +42,7 @@ struct rs_io {
 struct rs_watch {
 	int fd;
 	void (*ready)(struct rs_watch *watch, bool hung_up);
+	bool once;   /* `ready` is called one time, and then the fd has to be watched anew */
 	bool ending; /* for the engine's own use */
 };
 

@@ -69,7 +69,7 @@ static int sync_wait(struct rs_engine *engine, uint64_t nanoseconds)
 		struct rs_watch *watch = events[i].data.ptr;
 		const bool hung_up = events[i].events & (EPOLLHUP | EPOLLERR);
 
-		if (hung_up)
+		if (hung_up || watch->once)
 			epoll_ctl(self->epoll, EPOLL_CTL_DEL, watch->fd, NULL);
 		watch->ready(watch, hung_up);
 	}

@@ -77,7 +77,10 @@ static int uring_watch(struct rs_engine *engine, struct rs_watch *watch)
 	if (!entry)
 		return self->error;
 	watch->ending = false;
-	io_uring_prep_poll_multishot(entry, watch->fd, POLLIN);
+	if (watch->once)
+		io_uring_prep_poll_add(entry, watch->fd, POLLIN);
+	else
+		io_uring_prep_poll_multishot(entry, watch->fd, POLLIN);
 	io_uring_sqe_set_data64(entry, (uintptr_t)watch | WATCH_BIT);
 	return 0;
 }
@@ -112,7 +115,7 @@ static void complete_watch(struct rs_engine *engine, struct rs_watch *watch, int
 		io_uring_prep_cancel64(entry, (uintptr_t)watch | WATCH_BIT, 0);
 		io_uring_sqe_set_data(entry, NULL);
 	} else if (!watch->ending) {
-		if (!more)
+		if (!more && !watch->once)
 			uring_watch(engine, watch);
 		watch->ready(watch, false);
 	}

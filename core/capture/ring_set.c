@@ -6,6 +6,16 @@
 #define TASK_RESERVE (4 * RS_MIB)
 /* The I/O thread is woken for this much of them, even if none is urgent. */
 #define TASK_BATCH (64 * RS_KIB)
+/*
+ * Each task record wakes its worker, since a binary may soon be deleted. But a build starts the
+ * same programs over and over, and a wake-up costs more than the record. So after a run of batches
+ * with nothing urgent in them, the worker lets records gather for a moment. A pause ends the run.
+ */
+#define ROUTINE_BATCHES 64
+#define ROUTINE_PAUSE RS_SECOND
+#define GATHER_TIME RS_MILLISECOND
+/* A task that does nothing but map files fills less than half of this in that time. */
+#define LEAST_GATHERING_RING (256 * RS_KIB)
 
 struct rs_ring_reader {
 	struct rs_ring_set *ring_set;
@@ -14,6 +24,7 @@ struct rs_ring_reader {
 	struct rs_overwrite overwrite;
 	struct rs_watch watch;
 	size_t next_fd;
+	bool unwatched; /* a task ring that has woken the worker, until it is watched again */
 };
 
 /* An event whose task has gone reports a hang-up for ever, so another one takes its place. */
@@ -44,6 +55,21 @@ static void skip(struct rs_ring *ring, uint64_t position, uint64_t *samples)
 	rs_ring_release(ring, ring->claimed);
 }
 
+static void note_task_wake(struct rs_ring_reader *reader, bool hung_up)
+{
+	struct rs_ring_set *ring_set = reader->ring_set;
+	const uint64_t now = rs_now(CLOCK_MONOTONIC);
+
+	if (now - ring_set->last_task_wake > ROUTINE_PAUSE)
+		ring_set->routine_batches = 0;
+	const bool gathers = !hung_up && ring_set->routine_batches >= ROUTINE_BATCHES &&
+			     reader->ring.size >= LEAST_GATHERING_RING;
+
+	ring_set->last_task_wake = now;
+	ring_set->tasks_due = rs_min(ring_set->tasks_due, gathers ? now + GATHER_TIME : now);
+	reader->unwatched = !hung_up;
+}
+
 static void reader_ready(struct rs_watch *watch, bool hung_up)
 {
 	struct rs_ring_reader *reader = RS_CONTAINER(watch, struct rs_ring_reader, watch);
@@ -52,7 +78,7 @@ static void reader_ready(struct rs_watch *watch, bool hung_up)
 	uint64_t triggers = 0;
 
 	if (ring->kind == RS_RING_TASKS)
-		ring_set->tasks_woke = true;
+		note_task_wake(reader, hung_up);
 	else if (ring->kind == RS_RING_TRIGGER)
 		skip(ring, rs_ring_head(ring), &triggers);
 	else if (rs_ring_head(ring) > ring->seen)
@@ -81,7 +107,7 @@ static int reader_init(struct rs_ring_set *ring_set, const struct rs_source_ring
 			  .size = source->size,
 			  .time_offset = worker->setup->time_offset,
 			  .sampled = worker->setup->sampled },
-		.watch.ready = reader_ready,
+		.watch = { .ready = reader_ready, .once = source->kind == RS_RING_TASKS },
 	};
 	if (source->kind == RS_RING_SAMPLES || source->kind == RS_RING_OVERWRITE)
 		ring_set->written[ring_set->written_count++] = &reader->ring;
@@ -102,6 +128,7 @@ int rs_ring_set_init(struct rs_ring_set *ring_set, struct rs_worker *worker,
 		count += source->rings[i].worker == worker->index;
 	*ring_set = (struct rs_ring_set){ .worker = worker,
 					  .engine = engine,
+					  .tasks_due = UINT64_MAX,
 					  .readers = calloc(count, sizeof(*ring_set->readers)),
 					  .written = calloc(count, sizeof(*ring_set->written)) };
 	if (!ring_set->readers || !ring_set->written)
@@ -134,8 +161,11 @@ static void clear_build_id_flags(uint8_t *records, size_t size)
 	}
 }
 
-/* To wake the I/O thread for each task record would cost more than all else that it does. */
-static void post_message(struct rs_worker *worker, struct rs_message *message)
+/*
+ * To wake the I/O thread for each task record would cost more than all else that it does. Returns
+ * whether these were urgent.
+ */
+static bool post_message(struct rs_worker *worker, struct rs_message *message)
 {
 	const struct rs_task_observer *observer = worker->setup->task_observer;
 	struct rs_queue *queue = worker->setup->queue;
@@ -148,10 +178,14 @@ static void post_message(struct rs_worker *worker, struct rs_message *message)
 		rs_queue_wake(queue);
 	else if (!queue->tasks_wait)
 		queue->tasks_wait = true;
+	return urgent;
 }
 
-static bool post_ring(struct rs_worker *worker, struct rs_ring *ring, uint64_t head, bool urgent)
+static bool post_ring(struct rs_ring_set *ring_set, struct rs_ring *ring, uint64_t head,
+		      bool urgent)
 {
+	struct rs_worker *worker = ring_set->worker;
+	struct rs_live_unwinder *unwinder = worker->setup->staging.unwinder;
 	struct rs_backlog *backlog = worker->setup->backlog;
 	const size_t size = head - ring->claimed;
 	uint64_t none;
@@ -170,9 +204,13 @@ static bool post_ring(struct rs_worker *worker, struct rs_ring *ring, uint64_t h
 	rs_ring_copy(ring, ring->claimed, size, message->records);
 	if (!worker->setup->build_ids)
 		clear_build_id_flags(message->records, size);
-	if (worker->setup->staging.unwinder)
-		rs_live_unwinder_add(worker->setup->staging.unwinder, message->records, size);
-	post_message(worker, message);
+	const bool has_new_binary =
+		unwinder && rs_live_unwinder_add(unwinder, message->records, size);
+
+	if (post_message(worker, message) || has_new_binary)
+		ring_set->routine_batches = 0;
+	else
+		ring_set->routine_batches++;
 	skip(ring, head, &none);
 	return true;
 }
@@ -191,11 +229,30 @@ void rs_ring_set_post_tasks(struct rs_ring_set *ring_set, bool urgent)
 		const uint64_t head = rs_ring_head(ring);
 
 		if (head > ring->claimed)
-			all &= post_ring(ring_set->worker, ring, head, urgent);
+			all &= post_ring(ring_set, ring, head, urgent);
 	}
 	if (all)
 		ring_set->complete = now;
-	ring_set->tasks_woke = !all;
+	ring_set->tasks_left = !all;
+}
+
+uint64_t rs_ring_set_tend_tasks(struct rs_ring_set *ring_set, uint64_t now, bool urgent)
+{
+	const bool due = ring_set->tasks_due <= now;
+
+	if (due || ring_set->tasks_left)
+		rs_ring_set_post_tasks(ring_set, urgent);
+	if (!due)
+		return ring_set->tasks_due - now;
+	for (size_t i = 0; i < ring_set->reader_count; i++) {
+		struct rs_ring_reader *reader = &ring_set->readers[i];
+
+		/* Should watching fail, the ring is still read at each tick. */
+		if (reader->unwatched)
+			reader->unwatched =
+				ring_set->engine->ops->watch(ring_set->engine, &reader->watch);
+	}
+	return ring_set->tasks_due = UINT64_MAX;
 }
 
 uint64_t rs_ring_set_measure(struct rs_ring_set *ring_set)

@@ -18,8 +18,12 @@ struct rs_ring_set {
 
 	uint64_t complete; /* every older task record has been posted */
 	bool due;          /* a ring has enough for a write */
-	bool tasks_woke;
 	bool ring_filled;
+
+	bool tasks_left;    /* in their rings, since the backlog was full */
+	uint64_t tasks_due; /* when the task rings that woke are to be read, or UINT64_MAX */
+	uint64_t last_task_wake;
+	uint64_t routine_batches; /* of task records since the last urgent one */
 };
 
 /* Gives 0 or a negative errno. Needs deinit either way, after the engine is destroyed. */
@@ -29,6 +33,11 @@ void rs_ring_set_deinit(struct rs_ring_set *ring_set);
 
 /* Posts new task records. Unless `urgent`, they stay in their rings while the backlog is full. */
 void rs_ring_set_post_tasks(struct rs_ring_set *ring_set, bool urgent);
+/*
+ * Does that if task records are due, and returns how long until it has to be called again. It must
+ * follow each wait of the engine. `now` is on CLOCK_MONOTONIC.
+ */
+uint64_t rs_ring_set_tend_tasks(struct rs_ring_set *ring_set, uint64_t now, bool urgent);
 
 /* The most that any ring has gained since the last pass began. Also notes a ring that is full. */
 uint64_t rs_ring_set_measure(struct rs_ring_set *ring_set);

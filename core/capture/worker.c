@@ -274,8 +274,6 @@ static void drain(struct state *self)
 {
 	struct rs_queue *queue = self->shared->setup->queue;
 
-	if (self->ring_set.tasks_woke)
-		rs_ring_set_post_tasks(&self->ring_set, false);
 	if (!rs_pipeline_in_pass(&self->pipeline) && (self->ring_set.due || self->flush_due))
 		begin_pass(self, false);
 	step_up_to_compression(self);
@@ -341,15 +339,16 @@ static uint64_t work(struct state *self)
 		rs_chunk_pool_shrink(&self->chunks);
 	}
 	const bool stopping = self->step == STEP_WRITING && self->command == RS_COMMAND_STOP;
+	const bool drains = self->pipeline.sink && !stopping;
+	uint64_t patience = self->next_tick - now;
 
-	if (self->pipeline.sink && !stopping)
+	if (self->pipeline.sink)
+		patience = rs_min(patience, rs_ring_set_tend_tasks(&self->ring_set, now, stopping));
+	if (drains)
 		drain(self);
-	else if (self->pipeline.sink && self->ring_set.tasks_woke)
-		rs_ring_set_post_tasks(&self->ring_set, true);
 	if (self->step == STEP_WRITING)
 		end_writing(self);
-	return rs_min(self->pipeline.sink && !stopping ? idle_time(self) : UINT64_MAX,
-		      self->next_tick - now);
+	return drains ? rs_min(patience, idle_time(self)) : patience;
 }
 
 static int set_up(struct state *self)

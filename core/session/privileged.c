@@ -3,6 +3,7 @@
 #include "core/base/files.h"
 #include "core/format/task_records.h"
 
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
@@ -73,7 +74,7 @@ void rs_privileged_execs_note(const struct rs_privileged_execs *execs, const voi
 	for (const uint8_t *at = records; execs->loop && at < (const uint8_t *)records + size;
 	     at += rs_record_header(at).size) {
 		if (rs_record_header(at).type != PERF_RECORD_EXIT || rs_task_parse(at, &task) ||
-		    task.pid != task.tid)
+		    task.pid != task.tid || (kill(task.pid, 0) && errno == ESRCH))
 			continue;
 		/* The pipe is full only in a stall, and then the look would come too late. */
 		if (write(execs->pipe[1], &task.pid, sizeof(task.pid)) < 0)

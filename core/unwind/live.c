@@ -99,9 +99,10 @@ void rs_live_unwinder_destroy(struct rs_live_unwinder *unwinder)
 	free(unwinder);
 }
 
-void rs_live_unwinder_add(struct rs_live_unwinder *unwinder, const void *records, size_t size)
+bool rs_live_unwinder_add(struct rs_live_unwinder *unwinder, const void *records, size_t size)
 {
 	struct rs_mmap_record mapping;
+	bool opens = false;
 
 	for (size_t at = 0; at < size; at += rs_record_header((const uint8_t *)records + at).size) {
 		const uint8_t *record = (const uint8_t *)records + at;
@@ -109,11 +110,12 @@ void rs_live_unwinder_add(struct rs_live_unwinder *unwinder, const void *records
 		if (rs_record_header(record).type == PERF_RECORD_MMAP2 &&
 		    !rs_mmap_parse(record, &mapping) && mapping.pid > 0 &&
 		    rs_maps_binary(&mapping) && !rs_maps_jit_code(&mapping))
-			rs_table_cache_note(unwinder->tables, &mapping);
+			opens |= rs_table_cache_note(unwinder->tables, &mapping);
 	}
 	pthread_mutex_lock(&unwinder->pending_lock);
 	rs_buffer_put(&unwinder->pending, records, size);
 	pthread_mutex_unlock(&unwinder->pending_lock);
+	return opens;
 }
 
 static struct rs_record record_at(const struct rs_live_unwinder *unwinder, const uint8_t *bytes)

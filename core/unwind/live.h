@@ -24,8 +24,11 @@ int rs_live_unwinder_create(const struct rs_live_unwinder_setup *setup,
 			    struct rs_live_unwinder **unwinder, struct ringspool_error *error);
 void rs_live_unwinder_destroy(struct rs_live_unwinder *unwinder);
 
-/* Takes task records. Those of a ring must be given before the ring is released. */
-void rs_live_unwinder_add(struct rs_live_unwinder *unwinder, const void *records, size_t size);
+/*
+ * Takes task records. Those of a ring must be given before the ring is released. Returns whether
+ * they name a binary that is yet to be opened.
+ */
+bool rs_live_unwinder_add(struct rs_live_unwinder *unwinder, const void *records, size_t size);
 /* A worker says, about once a second, that it has no older sample left. */
 void rs_live_unwinder_advance(struct rs_live_unwinder *unwinder, size_t worker,
 			      uint64_t low_watermark);

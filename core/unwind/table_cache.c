@@ -238,7 +238,7 @@ static struct rs_cached_table *find_or_add(struct rs_table_cache *cache,
 	return entry->pointer = table;
 }
 
-void rs_table_cache_note(struct rs_table_cache *cache, const struct rs_mmap_record *mapping)
+bool rs_table_cache_note(struct rs_table_cache *cache, const struct rs_mmap_record *mapping)
 {
 	pthread_mutex_lock(&cache->lock);
 	struct rs_cached_table *table = find_or_add(cache, mapping);
@@ -249,7 +249,10 @@ void rs_table_cache_note(struct rs_table_cache *cache, const struct rs_mmap_reco
 		table->state = TABLE_UNOPENED;
 		enqueue(cache, table);
 	}
+	const bool opens = table && table->state == TABLE_UNOPENED;
+
 	pthread_mutex_unlock(&cache->lock);
+	return opens;
 }
 
 struct rs_cached_table *rs_table_cache_get(struct rs_table_cache *cache,

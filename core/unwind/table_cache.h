@@ -18,8 +18,8 @@ void rs_table_cache_destroy(struct rs_table_cache *cache);
 
 /* The rest is for any thread. */
 
-/* Has the file opened, before it can be deleted. */
-void rs_table_cache_note(struct rs_table_cache *cache, const struct rs_mmap_record *mapping);
+/* Has the file opened, before it can be deleted. Returns false if that was done earlier. */
+bool rs_table_cache_note(struct rs_table_cache *cache, const struct rs_mmap_record *mapping);
 
 /* Valid until the next eviction, as are the rules read from it. NULL when out of memory. */
 struct rs_cached_table *rs_table_cache_get(struct rs_table_cache *cache,
