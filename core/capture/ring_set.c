@@ -9,13 +9,14 @@
 /*
  * Each task record wakes its worker, since a binary may soon be deleted. But a build starts the
  * same programs over and over, and a wake-up costs more than the record. So after a run of batches
- * with nothing urgent in them, the worker lets records gather for a moment. A pause ends the run.
+ * with nothing urgent in them, the worker lets records gather for a moment. A pause or a flood ends
+ * the run.
  */
 #define ROUTINE_BATCHES 64
 #define ROUTINE_PAUSE RS_SECOND
-#define GATHER_TIME RS_MILLISECOND
-/* A task that does nothing but map files fills less than half of this in that time. */
-#define LEAST_GATHERING_RING (256 * RS_KIB)
+#define MOST_GATHERING_MS 2
+/* A task that does nothing but map files writes less than half of this in a millisecond. */
+#define RING_FOR_A_MS (256 * RS_KIB)
 
 struct rs_ring_reader {
 	struct rs_ring_set *ring_set;
@@ -62,11 +63,13 @@ static void note_task_wake(struct rs_ring_reader *reader, bool hung_up)
 
 	if (now - ring_set->last_task_wake > ROUTINE_PAUSE)
 		ring_set->routine_batches = 0;
-	const bool gathers = !hung_up && ring_set->routine_batches >= ROUTINE_BATCHES &&
-			     reader->ring.size >= LEAST_GATHERING_RING;
+	const uint64_t gathering =
+		hung_up || ring_set->routine_batches < ROUTINE_BATCHES
+			? 0
+			: rs_min(reader->ring.size / RING_FOR_A_MS, MOST_GATHERING_MS);
 
 	ring_set->last_task_wake = now;
-	ring_set->tasks_due = rs_min(ring_set->tasks_due, gathers ? now + GATHER_TIME : now);
+	ring_set->tasks_due = rs_min(ring_set->tasks_due, now + gathering * RS_MILLISECOND);
 	reader->unwatched = !hung_up;
 }
 
@@ -207,7 +210,7 @@ static bool post_ring(struct rs_ring_set *ring_set, struct rs_ring *ring, uint64
 	const bool has_new_binary =
 		unwinder && rs_live_unwinder_add(unwinder, message->records, size);
 
-	if (post_message(worker, message) || has_new_binary)
+	if (post_message(worker, message) || has_new_binary || size > ring->size / 8)
 		ring_set->routine_batches = 0;
 	else
 		ring_set->routine_batches++;

@@ -89,7 +89,7 @@ void rs_rule_cache_clear(struct rs_rule_cache *cache)
 {
 	rs_map_free_pointers(&cache->distinct);
 	if (cache->used)
-		memset(cache->sets, 0, sizeof(cache->sets));
+		memset(cache->entries, 0, sizeof(cache->entries));
 	cache->used = false;
 }
 

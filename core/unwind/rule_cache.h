@@ -24,12 +24,12 @@ struct rs_rule_cache {
 	bool used;              /* until then its pages are left untouched */
 	struct rs_map distinct; /* owns the rules, by their hash */
 	/* The newest entry of a set comes first. */
-	struct rs_rule_cache_entry {
+	_Alignas(16) struct rs_rule_cache_entry {
 		uint32_t first;           /* the offset from which the rules hold */
 		unsigned int more : 12;   /* how many bytes follow that one */
 		unsigned int binary : 20; /* its index plus one, or 0 in an unused entry */
 		const struct rs_unwind_rules *rules;
-	} sets[1 << RS_RULE_SET_BITS][RS_RULE_WAYS];
+	} entries[((1 << RS_RULE_SET_BITS) + 1) * RS_RULE_WAYS]; /* one more set, to align them */
 };
 
 static inline struct rs_rule_cache_entry *rs_rule_cache_set(struct rs_rule_cache *cache,
@@ -39,8 +39,11 @@ static inline struct rs_rule_cache_entry *rs_rule_cache_set(struct rs_rule_cache
 {
 	const uint64_t key = (offset >> block_bits) + ((uint64_t)binary->index << 24) +
 			     ((uint64_t)block_bits << 20);
+	const size_t set = key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RS_RULE_SET_BITS);
+	const size_t unaligned =
+		-(uintptr_t)cache->entries / sizeof(*cache->entries) % RS_RULE_WAYS;
 
-	return cache->sets[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RS_RULE_SET_BITS)];
+	return &cache->entries[unaligned + set * RS_RULE_WAYS];
 }
 
 /* NULL if no entry of the set covers the offset. */
