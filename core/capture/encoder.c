@@ -91,7 +91,7 @@ static void read_ahead(const struct rs_ring *ring, uint64_t next, size_t size)
 		return;
 	for (size_t at = 0; at < 192; at += 64)
 		__builtin_prefetch(rs_ring_at(ring, next + size - rs_min(size, at)));
-	for (size_t at = 0; at < rs_min(size, 640); at += 64)
+	for (size_t at = 0; at < rs_min(size, RS_SAMPLE_START); at += 64)
 		__builtin_prefetch(rs_ring_at(ring, next + at));
 }
 

@@ -81,6 +81,18 @@ bool rs_pipeline_filling(const struct rs_pipeline *pipeline)
 	return false;
 }
 
+bool rs_pipeline_crowded(const struct rs_pipeline *pipeline)
+{
+	for (size_t i = 0; i < pipeline->ring_count; i++) {
+		const struct rs_ring *ring = pipeline->rings[i];
+
+		if (ring->kind == RS_RING_SAMPLES &&
+		    ring->seen - ring->page->data_tail >= ring->size / 8 * 3)
+			return true;
+	}
+	return false;
+}
+
 static enum rs_pass_state take_all(struct rs_pipeline *pipeline)
 {
 	struct rs_sink *sink = pipeline->sink;

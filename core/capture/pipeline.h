@@ -44,6 +44,8 @@ enum rs_pass_state rs_pipeline_pump(struct rs_pipeline *pipeline);
 
 /* Whether a ring has gained enough since the last pass began to need another soon. */
 bool rs_pipeline_filling(const struct rs_pipeline *pipeline);
+/* Whether the passes that are not done hold well over one pass's usual share of a ring. */
+bool rs_pipeline_crowded(const struct rs_pipeline *pipeline);
 /* Moves the records of all passes into the backlog, if the sink does not write from the rings. */
 void rs_pipeline_spill(struct rs_pipeline *pipeline);
 

@@ -266,7 +266,7 @@ static void spill(struct state *self)
 	if (self->ring_set.due || rs_pipeline_filling(&self->pipeline))
 		begin_pass(self, false);
 	/* The unwinder is usually ready within a moment, which the ring can bridge. */
-	if (self->pass != RS_PASS_WAITING || self->pipeline.first)
+	if (self->pass != RS_PASS_WAITING || rs_pipeline_crowded(&self->pipeline))
 		rs_pipeline_spill(&self->pipeline);
 }
 

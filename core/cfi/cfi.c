@@ -184,23 +184,50 @@ static int compare_entries(const void *left, const void *right)
 	return (a->start > b->start) - (a->start < b->start);
 }
 
-/* Parts the addresses evenly, so that a search touches few entries that are not in a cache. */
-static int fill_buckets(struct rs_cfi *cfi)
+static size_t bucket_of(const struct rs_cfi *cfi, uint64_t address)
 {
-	const uint64_t least = cfi->entries[0].start;
-	const uint64_t range = cfi->entries[cfi->count - 1].start - least;
+	return (address - cfi->least) >> cfi->bucket_shift;
+}
 
-	while (range >> cfi->bucket_shift > cfi->count / ENTRIES_PER_BUCKET + 1)
+/*
+ * Parts the addresses evenly, so that a search touches few entries that are not in a cache. Dealing
+ * the entries to their buckets is also most of the work of sorting them.
+ */
+static int sort_into_buckets(struct rs_cfi *cfi)
+{
+	uint64_t most = cfi->least = cfi->entries[0].start;
+
+	for (size_t i = 1; i < cfi->count; i++) {
+		cfi->least = rs_min(cfi->least, cfi->entries[i].start);
+		most = rs_max(most, cfi->entries[i].start);
+	}
+	while (bucket_of(cfi, most) > cfi->count / ENTRIES_PER_BUCKET + 1)
 		cfi->bucket_shift++;
-	const size_t count = (range >> cfi->bucket_shift) + 1;
+	const size_t count = bucket_of(cfi, most) + 1;
+	struct rs_cfi_entry *sorted = calloc(cfi->count, sizeof(*sorted));
 
-	if (!(cfi->buckets = calloc(count + 1, sizeof(*cfi->buckets))))
+	if (!sorted || !(cfi->buckets = calloc(count + 1, sizeof(*cfi->buckets)))) {
+		free(sorted);
 		return -ENOMEM;
-	cfi->bucket_count = count;
+	}
 	for (size_t i = 0; i < cfi->count; i++)
-		cfi->buckets[((cfi->entries[i].start - least) >> cfi->bucket_shift) + 1]++;
+		cfi->buckets[bucket_of(cfi, cfi->entries[i].start)]++;
 	for (size_t i = 0; i < count; i++)
 		cfi->buckets[i + 1] += cfi->buckets[i];
+	/* Each bucket is filled from its end, which leaves its number at its start. */
+	for (size_t i = cfi->count; i--;)
+		sorted[--cfi->buckets[bucket_of(cfi, cfi->entries[i].start)]] = cfi->entries[i];
+	for (size_t i = 1; i < cfi->count; i++) {
+		if (sorted[i - 1].start <= sorted[i].start)
+			continue;
+		const uint32_t *bucket = &cfi->buckets[bucket_of(cfi, sorted[i].start)];
+
+		qsort(&sorted[bucket[0]], bucket[1] - bucket[0], sizeof(*sorted), compare_entries);
+	}
+	free(cfi->entries);
+	cfi->entries = sorted;
+	cfi->capacity = cfi->count;
+	cfi->bucket_count = count;
 	return 0;
 }
 
@@ -222,10 +249,7 @@ int rs_cfi_index(struct rs_cfi *cfi)
 		cfi->entries[cfi->count++] =
 			(struct rs_cfi_entry){ fde.start, (uint32_t)fde.size, (uint32_t)at };
 	}
-	if (!cfi->count)
-		return 0;
-	qsort(cfi->entries, cfi->count, sizeof(*cfi->entries), compare_entries);
-	return fill_buckets(cfi);
+	return cfi->count ? sort_into_buckets(cfi) : 0;
 }
 
 void rs_cfi_deinit(struct rs_cfi *cfi)
@@ -494,10 +518,9 @@ static struct rs_unwind_rules *copy_rules(const struct row *row, const struct ci
 /* The last entry that starts at or before the address, if it also covers it; otherwise NULL. */
 static const struct rs_cfi_entry *find_entry(const struct rs_cfi *cfi, uint64_t address)
 {
-	if (!cfi->bucket_count || address < cfi->entries[0].start)
+	if (!cfi->bucket_count || address < cfi->least)
 		return NULL;
-	const size_t bucket = rs_min((address - cfi->entries[0].start) >> cfi->bucket_shift,
-				     cfi->bucket_count - 1);
+	const size_t bucket = rs_min(bucket_of(cfi, address), cfi->bucket_count - 1);
 	size_t low = cfi->buckets[bucket], high = cfi->buckets[bucket + 1];
 
 	while (low < high) {

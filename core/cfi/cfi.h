@@ -58,8 +58,9 @@ struct rs_cfi {
 
 	struct rs_cfi_entry *entries; /* by address */
 	size_t count, capacity;
-	uint32_t *buckets; /* for each equal part of the addresses, how many entries start before it
-			    */
+	uint64_t least; /* of their addresses */
+	/* For each equal part of the addresses, how many entries start before it. */
+	uint32_t *buckets;
 	size_t bucket_count;
 	unsigned int bucket_shift;
 };

@@ -91,9 +91,10 @@ bool rs_frame_init(struct rs_frame *frame, const struct rs_architecture *archite
 		architecture = architecture->narrow;
 	*frame = (struct rs_frame){ .architecture = architecture,
 				    .word_size = architecture->word_size };
-	for (unsigned int bit = 0; bit < architecture->sampled_registers; bit++) {
-		if (!(attr->sample_regs_user >> bit & 1))
-			continue;
+	for (uint64_t left = attr->sample_regs_user &
+			     ((UINT64_C(1) << architecture->sampled_registers) - 1);
+	     left; left &= left - 1) {
+		const int bit = __builtin_ctzll(left);
 		const uint64_t value = rs_cursor_u64(&values);
 
 		if (bit == architecture->pc_bit)

@@ -162,7 +162,8 @@ static const void *rewrite_sample(struct merger *merger, const void *record,
 	if (merger->merge->unwinder) {
 		if (rs_unwinder_chain(merger->merge->unwinder, given, sample, &chain))
 			return NULL;
-		rs_sample_put_unwound(out, attr, record, chain);
+		if (rs_buffer_grow(out, RS_RECORD_MAX))
+			rs_sample_copy_unwound(attr, record, chain, out->data);
 	} else if (rs_buffer_extend(out, rs_record_header(record).size)) {
 		/* Past its valid bytes a dump holds stale data from the ring. */
 		rs_sample_trim(attr, record, out->data);

@@ -8,6 +8,8 @@
 	 PERF_SAMPLE_REGS_INTR | PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_CGROUP |                      \
 	 PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE)
 
+#define NO_BYTES ((struct rs_bytes){ 0 })
+
 /* Inlined so that the cursor stays in registers. */
 #define HOT static inline __attribute__((always_inline))
 
@@ -110,31 +112,53 @@ HOT struct rs_bytes take_registers(struct rs_cursor *cursor, uint64_t mask, uint
 	return registers;
 }
 
-HOT void take_up_to_stack(struct rs_cursor *cursor, const struct perf_event_attr *attr,
-			  struct rs_sample *sample)
+HOT void take_before_chain(struct rs_cursor *cursor, const struct perf_event_attr *attr,
+			   struct rs_sample *sample)
 {
 	const uint64_t type = attr->sample_type;
-	const struct rs_bytes none = { 0 };
 
 	take_leading(cursor, type, &sample->where, &sample->ip, &sample->addr);
 	if (type & PERF_SAMPLE_PERIOD)
 		sample->period = rs_cursor_u64(cursor);
 	else
 		sample->period = attr->freq || !attr->sample_period ? 1 : attr->sample_period;
-	sample->read = sample->callchain = sample->raw = none;
-	sample->branches = sample->user_regs = none;
-	sample->user_regs_abi = 0;
-	if (type & PERF_SAMPLE_READ)
-		sample->read = take_read(cursor, attr->read_format);
-	if (type & PERF_SAMPLE_CALLCHAIN)
-		sample->callchain = take_items(cursor, rs_cursor_u64(cursor), sizeof(uint64_t));
-	if (type & PERF_SAMPLE_RAW)
+	sample->read = type & PERF_SAMPLE_READ ? take_read(cursor, attr->read_format) : NO_BYTES;
+}
+
+HOT struct rs_bytes take_chain(struct rs_cursor *cursor, uint64_t type)
+{
+	return type & PERF_SAMPLE_CALLCHAIN
+		       ? take_items(cursor, rs_cursor_u64(cursor), sizeof(uint64_t))
+		       : NO_BYTES;
+}
+
+HOT void take_raw_and_branches(struct rs_cursor *cursor, const struct perf_event_attr *attr,
+			       struct rs_sample *sample)
+{
+	sample->raw = sample->branches = NO_BYTES;
+	if (attr->sample_type & PERF_SAMPLE_RAW)
 		sample->raw = take_items(cursor, rs_cursor_u32(cursor), 1);
-	if (type & PERF_SAMPLE_BRANCH_STACK)
+	if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
 		sample->branches = take_branches(cursor, attr->branch_sample_type);
-	if (type & PERF_SAMPLE_REGS_USER)
+}
+
+HOT void take_user_registers(struct rs_cursor *cursor, const struct perf_event_attr *attr,
+			     struct rs_sample *sample)
+{
+	sample->user_regs = NO_BYTES;
+	sample->user_regs_abi = 0;
+	if (attr->sample_type & PERF_SAMPLE_REGS_USER)
 		sample->user_regs =
 			take_registers(cursor, attr->sample_regs_user, &sample->user_regs_abi);
+}
+
+HOT void take_up_to_stack(struct rs_cursor *cursor, const struct perf_event_attr *attr,
+			  struct rs_sample *sample)
+{
+	take_before_chain(cursor, attr, sample);
+	sample->callchain = take_chain(cursor, attr->sample_type);
+	take_raw_and_branches(cursor, attr, sample);
+	take_user_registers(cursor, attr, sample);
 }
 
 /* A size, that many bytes, and, unless the size is 0, how many of them are valid. */
@@ -155,7 +179,7 @@ HOT void take_after_stack(struct rs_cursor *cursor, const struct perf_event_attr
 	sample->data_src = rs_cursor_u64_if(cursor, type & PERF_SAMPLE_DATA_SRC);
 	sample->transaction = rs_cursor_u64_if(cursor, type & PERF_SAMPLE_TRANSACTION);
 	sample->intr_regs_abi = 0;
-	sample->intr_regs = (struct rs_bytes){ 0 };
+	sample->intr_regs = NO_BYTES;
 	if (type & PERF_SAMPLE_REGS_INTR)
 		sample->intr_regs =
 			take_registers(cursor, attr->sample_regs_intr, &sample->intr_regs_abi);
@@ -172,8 +196,7 @@ int rs_sample_parse(const struct perf_event_attr *attr, const void *record,
 	struct rs_cursor cursor = rs_record_body(record);
 
 	take_up_to_stack(&cursor, attr, sample);
-	sample->user_stack =
-		type & PERF_SAMPLE_STACK_USER ? take_stack(&cursor) : (struct rs_bytes){ 0 };
+	sample->user_stack = type & PERF_SAMPLE_STACK_USER ? take_stack(&cursor) : NO_BYTES;
 	/* Most samples have none of the rest, and with a constant type this is only stores. */
 	if (type & LATE_FIELDS)
 		take_after_stack(&cursor, attr, type, sample);
@@ -300,43 +323,40 @@ size_t rs_sample_trim(const struct perf_event_attr *attr, const void *record, vo
 	return header.size;
 }
 
-/* The offset at which the fields before the stack dump end, not counting those in `left_out`. */
-static size_t end_without(const struct perf_event_attr *attr, const void *record, uint64_t left_out)
+size_t rs_sample_copy_unwound(const struct perf_event_attr *attr, const void *record,
+			      struct rs_bytes chain, void *to)
 {
+	struct perf_event_header header = rs_record_header(record);
 	struct rs_cursor cursor = rs_record_body(record);
-	struct perf_event_attr fewer = *attr;
 	struct rs_sample sample;
 
-	fewer.sample_type &= ~left_out;
-	take_up_to_stack(&cursor, &fewer, &sample);
-	return rs_record_header(record).size - cursor.left;
-}
+	take_before_chain(&cursor, attr, &sample);
+	const size_t before = header.size - cursor.left;
 
-void rs_sample_put_unwound(struct rs_buffer *out, const struct perf_event_attr *attr,
-			   const void *record, struct rs_bytes chain)
-{
-	const uint64_t after_chain =
-		PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_USER;
-	const struct perf_event_header header = rs_record_header(record);
-	const size_t chain_start = end_without(attr, record, PERF_SAMPLE_CALLCHAIN | after_chain);
-	const size_t chain_end = end_without(attr, record, after_chain);
-	const size_t registers = end_without(attr, record, PERF_SAMPLE_REGS_USER);
-	struct rs_cursor rest = rs_cursor_over(record, header.size);
-	const uint8_t *bytes = rs_cursor_take(&rest, end_without(attr, record, 0));
+	take_chain(&cursor, attr->sample_type);
+	const struct rs_cursor middle = cursor;
 
-	take_stack(&rest);
+	take_raw_and_branches(&cursor, attr, &sample);
+	const size_t between = middle.left - cursor.left;
+
+	take_user_registers(&cursor, attr, &sample);
+	take_stack(&cursor);
 	/* The chain's count takes the place of the dump's size, so there is always room for it. */
-	const size_t kept = chain_start + sizeof(uint64_t) + registers - chain_end + rest.left;
+	const size_t kept = before + sizeof(uint64_t) + between + cursor.left;
 	const size_t room = RS_RECORD_ALIGNED_MAX - rs_min(kept, RS_RECORD_ALIGNED_MAX);
 	const size_t entries = rs_min(chain.size, room) / sizeof(uint64_t);
-	const size_t start = out->size;
+	uint8_t *end = put_word(mempcpy(to, record, before), entries);
 
-	rs_buffer_put(out, bytes, chain_start);
-	rs_buffer_put_u64(out, entries);
-	rs_buffer_put(out, chain.data, entries * sizeof(uint64_t));
-	rs_buffer_put(out, bytes + chain_end, registers - chain_end);
-	rs_buffer_put(out, rest.at, rest.left);
-	rs_record_end(out, start);
+	if (entries)
+		end = mempcpy(end, chain.data, entries * sizeof(uint64_t));
+	end = mempcpy(mempcpy(end, middle.at, between), cursor.at, cursor.left);
+	const size_t size = (size_t)(end - (uint8_t *)to);
+	const size_t padding = size <= RS_RECORD_ALIGNED_MAX ? -size % sizeof(uint64_t) : 0;
+
+	memset(end, 0, padding);
+	header.size = (uint16_t)(size + padding);
+	memcpy(to, &header, sizeof(header));
+	return header.size;
 }
 
 void rs_attr_make_unwound(struct perf_event_attr *attr)

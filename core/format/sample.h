@@ -107,11 +107,12 @@ void rs_trailer_put(struct rs_buffer *out, const struct perf_event_attr *attr,
 size_t rs_sample_trim(const struct perf_event_attr *attr, const void *record, void *to);
 
 /*
- * Appends a copy of a sample that parses, without its user registers and stack dump, and with
- * `chain` for its call chain, cut short if it would not fit.
+ * Copies a sample that parses and has a stack dump to `to`, which has room for any record. The copy
+ * has no user registers and no dump, and has `chain` for its call chain, cut short if it would not
+ * fit. Returns the new size.
  */
-void rs_sample_put_unwound(struct rs_buffer *out, const struct perf_event_attr *attr,
-			   const void *record, struct rs_bytes chain);
+size_t rs_sample_copy_unwound(const struct perf_event_attr *attr, const void *record,
+			      struct rs_bytes chain, void *to);
 
 /* Changes an attr to that of such copies. One that dumps no stack stays as it is. */
 void rs_attr_make_unwound(struct perf_event_attr *attr);

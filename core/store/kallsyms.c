@@ -52,6 +52,12 @@ static int note_sample(void *context, const struct rs_record *record)
 
 	if (record->header.type != PERF_RECORD_SAMPLE)
 		return 0;
+	/* A sample of user code has no kernel address in its chain. */
+	if ((record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER &&
+	    record->event &&
+	    !(record->event->attr.sample_type &
+	      (PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_ADDR)))
+		return 0;
 	if (!record->event || rs_sample_parse(&record->event->attr, record->bytes, &sample))
 		return -EBADMSG;
 	/* Such fields can hold any kernel address, which perf would then want to name. */
@@ -94,12 +100,13 @@ static bool is_landmark(const struct line *line, const struct line *before)
 	static const char *const names[] = { " _text\n", " _stext\n", " _etext\n", " _edata\n",
 					     " __entry_SYSCALL_64_trampoline\n" };
 	const char *end = line->text + line->length;
-	const char *name = memrchr(line->text, ' ', line->length);
-	const char *module = name ? memchr(name, '[', (size_t)(end - name)) : NULL;
+	/* The address is followed by a space, a letter for the type, and a space again. */
+	const char *name = line->text + DIGITS + 2;
+	const char *module = end[-2] == ']' ? memchr(name, '[', (size_t)(end - name)) : NULL;
 	const size_t length = module ? (size_t)(end - module) : 0;
 
-	for (size_t i = 0; name && name[1] == '_' && i < RS_COUNT(names); i++)
-		if ((size_t)(end - name) == strlen(names[i]) && rs_starts_with(name, names[i]))
+	for (size_t i = 0; name[1] == '_' && i < RS_COUNT(names); i++)
+		if (!strncmp(name, names[i], (size_t)(end - name)))
 			return true;
 	return !before || (module && !memmem(before->text, before->length, module, length));
 }
@@ -168,7 +175,7 @@ bool rs_kallsyms_subset(const struct rs_buffer *text, const char *recording, str
 
 	rs_reader_close(reader);
 	for (const char *at = (const char *)text->data, *end;
-	     !result && (end = strchr(at, '\n')) && end - at > DIGITS; at = end + 1)
+	     !result && (end = strchr(at, '\n')) && end - at > DIGITS + 3; at = end + 1)
 		rs_buffer_put(&lines, &(struct line){ at, (uint32_t)(end + 1 - at), false },
 			      sizeof(struct line));
 	const size_t count = lines.failed ? 0 : lines.size / sizeof(struct line);

@@ -43,7 +43,6 @@ struct rs_unwind_client {
 	struct rs_map tables; /* by the binary's index */
 	uint64_t waiting_since;
 	bool gave_up; /* on a wait that is still not over */
-	struct rs_buffer sample;
 	struct rs_resolver resolver;
 };
 
@@ -289,10 +288,8 @@ struct rs_unwind_client *rs_unwind_client_create(struct rs_live_unwinder *unwind
 {
 	struct rs_unwind_client *client = calloc(1, sizeof(*client));
 
-	if (!client || !rs_buffer_extend(&client->sample, RS_RECORD_MAX + 1)) {
-		free(client);
+	if (!client)
 		return NULL;
-	}
 	client->unwinder = unwinder;
 	client->resolver.history = &unwinder->history;
 	client->resolver.rules.find = find_rules;
@@ -305,7 +302,6 @@ void rs_unwind_client_destroy(struct rs_unwind_client *client)
 	if (!client)
 		return;
 	rs_map_deinit(&client->tables);
-	rs_buffer_deinit(&client->sample);
 	rs_resolver_deinit(&client->resolver);
 	free(client);
 }
@@ -383,6 +379,8 @@ size_t rs_unwind_client_rewrite(struct rs_unwind_client *client, const struct pe
 		known ? rs_resolver_task(resolver, sample.where.pid, sample.where.tid,
 					 sample.where.time)
 		      : &(struct rs_task_state){ 0 };
+
+	resolver->read_ahead = (uintptr_t)record + rs_record_header(record).size + RS_SAMPLE_START;
 	const bool finished = rs_resolver_chain(resolver, task, attr, &sample) && known;
 
 	if (!finished && !hurry && should_wait(client))
@@ -392,10 +390,9 @@ size_t rs_unwind_client_rewrite(struct rs_unwind_client *client, const struct pe
 	*stacks = known ? resolver->stacks
 			: (struct rs_stack_counts){ .of[RS_STACK_NO_TIME] = rs_stack_counts_total(
 							    &resolver->stacks) };
-	client->sample.size = 0;
-	rs_sample_put_unwound(&client->sample, attr, record,
-			      (struct rs_bytes){ (const uint8_t *)resolver->chain,
-						 resolver->chain_length * sizeof(uint64_t) });
-	memcpy(to, client->sample.data, client->sample.size);
-	return client->sample.size;
+	return rs_sample_copy_unwound(
+		attr, record,
+		(struct rs_bytes){ (const uint8_t *)resolver->chain,
+				   resolver->chain_length * sizeof(uint64_t) },
+		to);
 }

@@ -4,6 +4,7 @@
 #define MOST_PUSHED 8
 #define CACHE_LINE 64
 #define READ_AHEAD 2048
+#define LINES_PER_FRAME 3
 
 struct rs_resolved_address rs_resolver_locate(const struct rs_resolver *resolver, uint32_t space,
 					      bool in_kernel, uint64_t address)
@@ -115,9 +116,14 @@ add_caller(struct code_finder *finder, const struct rs_frame *frame, bool interr
 static enum rs_stack_end climb(struct code_finder *finder, struct rs_frame *frame, struct code code,
 			       size_t limit, bool guess)
 {
-	const struct rs_resolver *resolver = finder->resolver;
+	struct rs_resolver *resolver = finder->resolver;
 
 	while (code.binary && resolver->chain_length < limit) {
+		/* Asked for a few at a time, these lines come while the CPU has other work. */
+		for (int i = 0; i < LINES_PER_FRAME && resolver->read_ahead; i++) {
+			__builtin_prefetch((const void *)resolver->read_ahead);
+			resolver->read_ahead += CACHE_LINE;
+		}
 		if (code.problem == -EAGAIN)
 			return RS_STACK_NO_TIME;
 		/* Of a binary that we lack we know nothing, and a guess would skip callers

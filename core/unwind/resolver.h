@@ -30,8 +30,9 @@ struct rs_resolver {
 	unsigned int naming;           /* enum rs_naming */
 	struct rs_stack_counts stacks; /* how the dumps so far have ended */
 	struct rs_bytes deferred;      /* the user part of the next chain, if that came later */
-	bool failed;                   /* for good, once memory has run out */
-	uint32_t generation;           /* of the history: add one when it changes */
+	uintptr_t read_ahead; /* bytes to have in the CPU's cache after the next chain, or 0 */
+	bool failed;          /* for good, once memory has run out */
+	uint32_t generation;  /* of the history: add one when it changes */
 	struct {
 		struct rs_task_state state;
 		uint32_t after_generation;

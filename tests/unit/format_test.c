@@ -238,8 +238,9 @@ static bool takes_a_chain(const struct perf_event_attr *attr, struct rs_buffer *
 		return true;
 	unwound.sample_type &= ~(uint64_t)(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER);
 	unwound.sample_type |= PERF_SAMPLE_CALLCHAIN;
-	rs_sample_put_unwound(&out, attr, record->data,
-			      (struct rs_bytes){ (const uint8_t *)chain, sizeof(chain) });
+	out.size = rs_sample_copy_unwound(
+		attr, record->data, (struct rs_bytes){ (const uint8_t *)chain, sizeof(chain) },
+		rs_buffer_grow(&out, RS_RECORD_MAX));
 	return parses_as_made(&unwound, out.data, valid, sizeof(chain)) &&
 	       memmem(out.data, out.size, chain, sizeof(chain)) &&
 	       !memmem(out.data, out.size, "ss", 2);
