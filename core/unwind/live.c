@@ -316,7 +316,7 @@ void rs_unwind_client_begin(struct rs_unwind_client *client)
 		return;
 	client->epoch = unwinder->epoch;
 	rs_map_deinit(&client->tables);
-	rs_rule_cache_clear(&client->resolver.rules);
+	rs_resolver_forget_code(&client->resolver);
 }
 
 void rs_unwind_client_end(struct rs_unwind_client *client)

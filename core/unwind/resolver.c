@@ -4,6 +4,8 @@
 #define MOST_PUSHED 8
 #define CACHE_LINE 64
 #define READ_AHEAD 2048
+/* How many words at the top of a stack are searched for return addresses in advance. */
+#define WORDS_AHEAD 128
 #define LINES_PER_FRAME 3
 
 struct rs_resolved_address rs_resolver_locate(const struct rs_resolver *resolver, uint32_t space,
@@ -32,6 +34,12 @@ void rs_resolver_name(struct rs_resolver *resolver, struct rs_resolved_address *
 	}
 }
 
+void rs_resolver_forget_code(struct rs_resolver *resolver)
+{
+	rs_rule_cache_clear(&resolver->rules);
+	memset(resolver->code_ranges, 0, sizeof(resolver->code_ranges));
+}
+
 static void append(struct rs_resolver *resolver, uint64_t entry)
 {
 	resolver->chain[resolver->chain_length++] = entry;
@@ -41,9 +49,7 @@ static void append(struct rs_resolver *resolver, uint64_t entry)
 struct code_finder {
 	struct rs_resolver *resolver;
 	uint32_t space;
-	uint64_t low, high; /* the addresses that `region` is for */
-	const struct rs_region *region;
-	const struct rs_binary *unmapped;
+	struct rs_code_range range;
 };
 
 struct code {
@@ -52,35 +58,48 @@ struct code {
 	int problem;                         /* as an rs_rule_finder gives it */
 };
 
+static struct rs_code_range range_at(struct rs_resolver *resolver, uint32_t space, uint64_t address)
+{
+	const struct rs_history *history = resolver->history;
+	struct rs_code_range *ranges = resolver->code_ranges, range = { 0 };
+	uint64_t end;
+
+	if (resolver->code_space != space)
+		memset(ranges, 0, sizeof(resolver->code_ranges));
+	resolver->code_space = space;
+	for (size_t i = 0; i < RS_COUNT(resolver->code_ranges); i++)
+		if (address - ranges[i].start < ranges[i].size)
+			return ranges[i];
+	const struct rs_region *region =
+		rs_spaces_find_range(&history->spaces, space, address, &range.start, &end);
+
+	range.size = end - range.start;
+	if (region && region->binary != rs_catalog_unmapped(history->catalog, false)) {
+		range.binary = region->binary;
+		range.base = region->base;
+	}
+	return ranges[resolver->next_code_range++ % RS_COUNT(resolver->code_ranges)] = range;
+}
+
 static inline __attribute__((always_inline)) struct code find_code(struct code_finder *finder,
 								   uint64_t address)
 {
 	struct rs_resolver *resolver = finder->resolver;
 	struct code code = { 0 };
 
-	if (address < finder->low || address >= finder->high)
-		finder->region = rs_spaces_find_range(&resolver->history->spaces, finder->space,
-						      address, &finder->low, &finder->high);
-	if (!finder->region || finder->region->binary == finder->unmapped)
+	if (address - finder->range.start >= finder->range.size)
+		finder->range = range_at(resolver, finder->space, address);
+	if (!(code.binary = finder->range.binary))
 		return code;
-	code.binary = finder->region->binary;
 	code.problem = rs_rule_cache_get(&resolver->rules, code.binary,
-					 address - finder->region->base, &code.rules);
+					 address - finder->range.base, &code.rules);
 	resolver->failed |= code.problem == -ENOMEM;
 	return code;
 }
 
-static struct code_finder finder_in(struct rs_resolver *resolver, uint32_t space)
-{
-	return (struct code_finder){ .resolver = resolver,
-				     .space = space,
-				     .unmapped = rs_catalog_unmapped(resolver->history->catalog,
-								     false) };
-}
-
 static struct code code_at(struct rs_resolver *resolver, uint32_t space, uint64_t address)
 {
-	struct code_finder finder = finder_in(resolver, space);
+	struct code_finder finder = { .resolver = resolver, .space = space };
 
 	return find_code(&finder, address);
 }
@@ -126,8 +145,7 @@ static enum rs_stack_end climb(struct code_finder *finder, struct rs_frame *fram
 		}
 		if (code.problem == -EAGAIN)
 			return RS_STACK_NO_TIME;
-		/* Of a binary that we lack we know nothing, and a guess would skip callers
-		 * unnoticed. */
+		/* Without the binary, a guess would skip callers unnoticed. */
 		if (code.problem == -ENOENT)
 			return RS_STACK_BINARY_MISSING;
 		if (!code.rules && !guess)
@@ -169,17 +187,54 @@ static bool climb_from_assembly(struct code_finder *finder, const struct rs_fram
 	return false;
 }
 
+/*
+ * Each frame's place follows from the one before, so the CPU would fetch their rules from memory
+ * one after the other. But most return addresses are easy to guess: they are the words that point
+ * into the largest mapping nearby. This is inlined, since gcc drops a call that only prefetches.
+ */
+static inline __attribute__((always_inline)) void prefetch_rules(struct rs_resolver *resolver,
+								 const struct rs_code_range *leaf,
+								 const struct rs_frame *frame)
+{
+	struct rs_rule_cache *cache = &resolver->rules;
+	const uint64_t offset = frame->pc - leaf->base;
+	struct rs_code_range largest = *leaf;
+	uint64_t guesses[WORDS_AHEAD];
+	size_t count = 0;
+
+	__builtin_prefetch(rs_rule_cache_set(cache, leaf->binary, offset, RS_RULE_BLOCK_BITS));
+	__builtin_prefetch(rs_rule_cache_set(cache, leaf->binary, offset, RS_RULE_WIDE_BITS));
+	for (size_t i = 0; i < RS_COUNT(resolver->code_ranges); i++)
+		if (resolver->code_ranges[i].binary && resolver->code_ranges[i].size > largest.size)
+			largest = resolver->code_ranges[i];
+	const size_t words = rs_min(frame->stack.size / sizeof(uint64_t), WORDS_AHEAD);
+
+#pragma GCC unroll 4
+	for (size_t i = 0; i < words; i++) {
+		uint64_t word;
+
+		memcpy(&word, frame->stack.data + i * sizeof(word), sizeof(word));
+		guesses[count] = word - 1 - largest.base;
+		count += word - largest.start < largest.size;
+	}
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(
+			rs_rule_cache_set(cache, largest.binary, guesses[i], RS_RULE_BLOCK_BITS));
+}
+
 static enum rs_stack_end unwind(struct rs_resolver *resolver, uint32_t space,
 				struct rs_frame *frame)
 {
 	const size_t limit = resolver->chain_length + RS_UNWOUND_MOST;
-	struct code_finder finder = finder_in(resolver, space);
+	struct code_finder finder = { .resolver = resolver, .space = space };
 	enum rs_stack_end end;
 
-	/* Each frame's place follows from the one before, so the CPU cannot read ahead by itself.
-	 */
-	for (size_t at = 0; at < rs_min(frame->stack.size, READ_AHEAD); at += CACHE_LINE)
+	for (size_t at = 0; !resolver->read_ahead && at < rs_min(frame->stack.size, READ_AHEAD);
+	     at += CACHE_LINE)
 		__builtin_prefetch(frame->stack.data + at);
+	finder.range = range_at(resolver, space, frame->pc);
+	if (finder.range.binary)
+		prefetch_rules(resolver, &finder.range, frame);
 	const struct code code = find_code(&finder, frame->pc);
 
 	append(resolver, PERF_CONTEXT_USER);

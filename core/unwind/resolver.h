@@ -24,6 +24,13 @@ struct rs_resolved_address {
 	const struct rs_function *function; /* NULL until it is asked for */
 };
 
+/* Addresses that are all in one mapping of code, or all in none. */
+struct rs_code_range {
+	uint64_t start, size;
+	uint64_t base;                  /* as in struct rs_region */
+	const struct rs_binary *binary; /* or NULL */
+};
+
 /* Zero it, and set the first two fields. */
 struct rs_resolver {
 	const struct rs_history *history;
@@ -38,6 +45,9 @@ struct rs_resolver {
 		uint32_t after_generation;
 	} tasks[RS_TASK_CACHE];
 	struct rs_resolved_address addresses[1 << RS_ADDRESS_CACHE_BITS];
+	struct rs_code_range code_ranges[4]; /* the latest that unwinding met in `code_space` */
+	uint32_t code_space;
+	size_t next_code_range;
 	struct rs_rule_cache rules;
 	uint64_t chain[RS_CHAIN_MOST];
 	size_t chain_length;
@@ -48,6 +58,9 @@ static inline void rs_resolver_deinit(struct rs_resolver *resolver)
 {
 	rs_map_free_pointers(&resolver->rules.distinct);
 }
+
+/* Unwinding can go on after this, although binaries, spaces or rules have been freed. */
+void rs_resolver_forget_code(struct rs_resolver *resolver);
 
 /* Valid until the next call. */
 static inline const struct rs_task_state *rs_resolver_task(struct rs_resolver *resolver,

@@ -4,12 +4,7 @@
 #define MOST_DISTINCT 8192
 /* What an entry has bits for. */
 #define MOST_BINARIES 0xfffff
-/*
- * The rules of a large function are the slowest to read, and they hold for many blocks. So long
- * ranges are also entered under wider blocks.
- */
-#define WIDE_BITS 12
-#define WIDE_BLOCK (1 << WIDE_BITS)
+#define WIDE_BLOCK (1 << RS_RULE_WIDE_BITS)
 
 static uint64_t hash_of(const struct rs_unwind_rules *rules)
 {
@@ -51,7 +46,8 @@ int rs_rule_cache_fill(struct rs_rule_cache *cache, struct rs_rule_cache_entry *
 		       const struct rs_binary *binary, uint64_t offset,
 		       const struct rs_unwind_rules **rules)
 {
-	struct rs_rule_cache_entry *wide_set = rs_rule_cache_set(cache, binary, offset, WIDE_BITS);
+	struct rs_rule_cache_entry *wide_set =
+		rs_rule_cache_set(cache, binary, offset, RS_RULE_WIDE_BITS);
 	const struct rs_rule_cache_entry *wide = rs_rule_set_find(wide_set, binary, offset);
 	struct rs_unwind_rules *read = NULL;
 

@@ -12,6 +12,11 @@
 #define RS_RULE_BLOCK_BITS 8
 #define RS_RULE_SET_BITS 13
 #define RS_RULE_WAYS 4
+/*
+ * The rules of a large function are the slowest to read, and they hold for many blocks. So long
+ * ranges are also entered under wider blocks.
+ */
+#define RS_RULE_WIDE_BITS 12
 
 /* As rs_binary_unwind_rules(), but may also give -EAGAIN: the rules are not to be had yet. */
 typedef int rs_rule_finder(void *context, const struct rs_binary *binary, uint64_t offset,
