@@ -80,26 +80,56 @@ void rs_ring_spill(struct rs_ring *ring, struct rs_chunk_pool *chunks)
 	}
 }
 
-static void note_sample(struct rs_ring *ring, uint64_t at)
+static void note_event(struct rs_ring *ring, uint64_t id)
 {
-	if (ring->time_offset)
-		rs_time_bounds_add(&ring->times, word_at(ring, at + ring->time_offset));
-	if (!ring->sampled.flags)
-		return;
-	const uint64_t id = word_at(ring, at + sizeof(struct perf_event_header));
-	const struct rs_map_entry *event =
-		id == ring->last_id ? NULL : rs_map_find(ring->sampled.event_by_id, id);
+	const struct rs_sample_notes *notes = &ring->notes;
+	const struct rs_map_entry *event = rs_map_find(&notes->header->event_by_id, id);
 
 	ring->last_id = id;
+	ring->last_event = event ? &notes->header->events[event->number] : NULL;
 	/* Writing every time would move the cache line from CPU to CPU. */
-	if (event && !ring->sampled.flags[event->number])
-		ring->sampled.flags[event->number] = true;
+	if (event && !notes->sampled[event->number])
+		notes->sampled[event->number] = true;
 }
 
-static void note_record(struct rs_ring *ring, uint32_t type, uint64_t at)
+static __attribute__((noinline)) void note_kernel_addresses(const struct rs_ring *ring, uint64_t at,
+							    size_t size)
 {
+	_Alignas(8) uint8_t unwrapped[RS_RECORD_MAX];
+	struct iovec parts[2];
+	const bool wraps = rs_ring_parts(ring, at, size, parts) == 2;
+
+	if (wraps)
+		rs_ring_copy(ring, at, size, unwrapped);
+	rs_kernel_addresses_add(ring->notes.kernel_addresses, &ring->last_event->attr,
+				wraps ? unwrapped : parts[0].iov_base);
+}
+
+static void note_sample(struct rs_ring *ring, struct perf_event_header header, uint64_t at)
+{
+	struct rs_kernel_addresses *addresses = ring->notes.kernel_addresses;
+
+	if (ring->time_offset)
+		rs_time_bounds_add(&ring->times, word_at(ring, at + ring->time_offset));
+	if (!ring->notes.header)
+		return;
+	const uint64_t id = word_at(ring, at + sizeof(header));
+
+	if (id != ring->last_id)
+		note_event(ring, id);
+	if (addresses && !ring->last_event)
+		addresses->incomplete = true;
+	else if (addresses &&
+		 rs_kernel_addresses_want(addresses, &ring->last_event->attr, header.misc))
+		note_kernel_addresses(ring, at, header.size);
+}
+
+static void note_record(struct rs_ring *ring, struct perf_event_header header, uint64_t at)
+{
+	const uint32_t type = header.type;
+
 	if (type == PERF_RECORD_SAMPLE)
-		note_sample(ring, at);
+		note_sample(ring, header, at);
 	else if (type == PERF_RECORD_LOST)
 		ring->lost += word_at(ring, at + offsetof(struct rs_lost_record, lost));
 	else if (type == PERF_RECORD_LOST_SAMPLES)
@@ -121,7 +151,7 @@ struct rs_span rs_ring_claim(struct rs_ring *ring, size_t most)
 		if (header.size > end - at || !header.size)
 			break;
 		span.samples += header.type == PERF_RECORD_SAMPLE;
-		note_record(ring, header.type, at);
+		note_record(ring, header, at);
 		at += header.size;
 	}
 	span.size = at - span.start;

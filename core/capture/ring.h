@@ -9,6 +9,7 @@
 #define RS_CAPTURE_RING_H
 
 #include "core/backlog/backlog.h"
+#include "core/format/kernel_addresses.h"
 #include "core/format/metadata.h"
 #include "core/format/throttling.h"
 #include "core/source/source.h"
@@ -16,10 +17,11 @@
 #include <stdatomic.h>
 #include <sys/uio.h>
 
-/* Which events have had a sample. All workers share the flags. Zeroed, it notes nothing. */
-struct rs_sampled_events {
-	const struct rs_map *event_by_id;
-	atomic_bool *flags;
+/* What all workers note together about their samples. Zeroed, it notes nothing. */
+struct rs_sample_notes {
+	const struct rs_header *header;
+	atomic_bool *sampled; /* for each of its events: it has had a sample */
+	struct rs_kernel_addresses *kernel_addresses; /* or NULL */
 };
 
 struct rs_ring {
@@ -40,8 +42,9 @@ struct rs_ring {
 	/* What the claimed records say. */
 	size_t time_offset; /* of the time in a sample, or 0 if samples differ in that */
 	struct rs_time_bounds times;
-	struct rs_sampled_events sampled;
-	uint64_t last_id; /* of the last sample */
+	struct rs_sample_notes notes;
+	uint64_t last_id;                         /* of the last sample */
+	const struct rs_header_event *last_event; /* of that id, or NULL */
 	struct rs_throttling throttling;
 	struct rs_stack_counts stacks; /* of the samples that were unwound */
 	uint64_t lost;                 /* by LOST records */

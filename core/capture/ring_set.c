@@ -109,7 +109,7 @@ static int reader_init(struct rs_ring_set *ring_set, const struct rs_source_ring
 			  .data = source->data,
 			  .size = source->size,
 			  .time_offset = worker->setup->time_offset,
-			  .sampled = worker->setup->sampled },
+			  .notes = worker->setup->notes },
 		.watch = { .ready = reader_ready, .once = source->kind == RS_RING_TASKS },
 	};
 	if (source->kind == RS_RING_SAMPLES || source->kind == RS_RING_OVERWRITE)

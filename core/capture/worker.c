@@ -337,6 +337,9 @@ static uint64_t work(struct state *self)
 		self->flush_due = true;
 		rs_backlog_trend_update(&self->trend, &self->chunks, self->writer.retired);
 		rs_chunk_pool_shrink(&self->chunks);
+		if (self->writer.totals.bytes >= RS_SMALL_RECORDING &&
+		    self->shared->setup->notes.kernel_addresses)
+			self->shared->setup->notes.kernel_addresses->incomplete = true;
 	}
 	const bool stopping = self->step == STEP_WRITING && self->command == RS_COMMAND_STOP;
 	const bool drains = self->pipeline.sink && !stopping;

@@ -53,7 +53,7 @@ struct rs_worker_setup {
 	struct rs_staging staging;
 	uint64_t ring_size;
 	size_t time_offset; /* as in struct rs_ring */
-	struct rs_sampled_events sampled;
+	struct rs_sample_notes notes;
 	clockid_t clock;   /* of the records, for rs_clock_now() */
 	bool build_ids;    /* mapping records were asked to have them */
 	bool may_compress; /* a worker may step up to compression by itself */

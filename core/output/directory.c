@@ -7,8 +7,6 @@
 
 /* Below this much room for samples, a budget would go on headers alone. */
 #define LEAST_WINDOW (256 * RS_KIB)
-/* One of this size is read back in a moment, and all of kallsyms would be much of its size. */
-#define SMALL_RECORDING (16 * RS_MIB)
 
 struct directory_output {
 	struct rs_output base;
@@ -276,9 +274,9 @@ static int finish_segment(void *context)
 
 	if (removed)
 		ending->metadata.flags |= RS_METADATA_WRITE_FAILED | RS_METADATA_LOSS_LOWER_BOUND;
-	if (self->base.store && !self->base.rotates && job->data_bytes < SMALL_RECORDING &&
-	    self->base.setup.symbols == RS_SYMBOLS_AUTO)
-		rs_symbol_store_trim_kallsyms(self->base.store, job->segment->directory);
+	if (self->base.store && ending->kernel_addresses && job->data_bytes < RS_SMALL_RECORDING)
+		rs_symbol_store_trim_kallsyms(self->base.store, job->segment->directory,
+					      ending->kernel_addresses);
 	/*
 	 * The symbol store's build ids, and even the loss totals, may need more room than there is.
 	 */

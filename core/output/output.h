@@ -42,6 +42,7 @@ struct rs_ending {
 	struct rs_metadata metadata;
 	struct rs_buffer records; /* the loss totals */
 	const struct rs_closed_file *files;
+	const struct rs_kernel_addresses *kernel_addresses; /* of all the samples, or NULL */
 	bool last;
 
 	bool whole;       /* set by the output: stock perf opens it, even after an error */

@@ -271,11 +271,17 @@ int rs_capture_open(struct rs_capture *capture, struct rs_output *output,
 		return result;
 	capture->workers = calloc(capture->pool.count, sizeof(*capture->workers));
 	capture->sampled = calloc(capture->header.event_count, sizeof(*capture->sampled));
-	if (!capture->workers || !capture->sampled)
+	const bool trims_kallsyms =
+		config->symbols == RS_SYMBOLS_AUTO && output->list && !output->rotates;
+
+	if (trims_kallsyms)
+		capture->kernel_addresses = calloc(1, sizeof(*capture->kernel_addresses));
+	if (!capture->workers || !capture->sampled ||
+	    (trims_kallsyms && !capture->kernel_addresses))
 		return rs_out_of_memory(error);
 	if (!config->make_source)
-		setup->sampled = (struct rs_sampled_events){ &capture->header.event_by_id,
-							     capture->sampled };
+		setup->notes = (struct rs_sample_notes){ &capture->header, capture->sampled,
+							 capture->kernel_addresses };
 	setup->source = capture->source;
 	setup->quota = rs_budget_quota(&output->budget);
 	setup->time_offset = common_time_offset(&capture->header);
@@ -296,4 +302,5 @@ void rs_capture_deinit(struct rs_capture *capture)
 	rs_plan_deinit(&capture->plan);
 	free(capture->workers);
 	free((void *)capture->sampled);
+	free(capture->kernel_addresses);
 }

@@ -26,6 +26,7 @@ struct rs_capture {
 
 	atomic_bool
 		*sampled; /* for each of the header's events: a worker has seen a sample of it */
+	struct rs_kernel_addresses *kernel_addresses; /* NULL if all of kallsyms is kept anyway */
 	struct rs_backlog backlog;
 	struct rs_worker_pool pool; /* for the I/O thread */
 	struct rs_worker_status *workers;

@@ -123,6 +123,7 @@ bool rs_close_segment(struct rs_io_thread *io, bool last, uint64_t end_time)
 	struct rs_header header = { 0 };
 	struct rs_ending ending = {
 		.header = &header,
+		.kernel_addresses = io->capture->kernel_addresses,
 		.metadata = segment_metadata(io, output->segments - !last, io->segment_start),
 		.files = io->closed_files,
 		.last = last,

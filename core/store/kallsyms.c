@@ -1,9 +1,5 @@
 #include "core/store/kallsyms.h"
 
-#include "core/base/map.h"
-#include "core/format/sample.h"
-#include "core/read/scan.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -43,34 +39,6 @@ bool rs_kallsyms_read_more(int fd, struct rs_buffer *text)
 		rs_buffer_put(text, piece, (size_t)got);
 	}
 	return true;
-}
-
-static int note_sample(void *context, const struct rs_record *record)
-{
-	struct rs_map *addresses = context;
-	struct rs_sample sample;
-
-	if (record->header.type != PERF_RECORD_SAMPLE)
-		return 0;
-	/* A sample of user code has no kernel address in its chain. */
-	if ((record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER &&
-	    record->event &&
-	    !(record->event->attr.sample_type &
-	      (PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_ADDR)))
-		return 0;
-	if (!record->event || rs_sample_parse(&record->event->attr, record->bytes, &sample))
-		return -EBADMSG;
-	/* Such fields can hold any kernel address, which perf would then want to name. */
-	if (sample.raw.size || sample.branches.size || sample.addr)
-		return -ENOTSUP;
-	struct rs_cursor chain = rs_cursor_over(sample.callchain.data, sample.callchain.size);
-
-	/* The user's part comes last. */
-	for (uint64_t address = sample.ip; !chain.failed && address != (uint64_t)PERF_CONTEXT_USER;
-	     address = rs_cursor_u64(&chain))
-		if (address > INT64_MAX && !rs_map_insert(addresses, address))
-			return -ENOMEM;
-	return 0;
 }
 
 /* A line begins with its address, in so many digits. Addresses therefore compare as text. */
@@ -149,13 +117,17 @@ static void sort_lines(struct line *lines, size_t count)
 	qsort(lines + sorted, count - sorted, sizeof(*lines), compare_lines);
 }
 
-static void put_needed(struct line *lines, size_t count, const struct rs_map *addresses,
-		       struct rs_buffer *out)
+static void put_needed(struct line *lines, size_t count,
+		       const struct rs_kernel_addresses *addresses, struct rs_buffer *out)
 {
 	char digits[DIGITS + 1];
 
-	rs_map_for_each (address, addresses) {
-		snprintf(digits, sizeof(digits), "%0*" PRIx64, DIGITS, address->key);
+	for (size_t i = 0; i < RS_COUNT(addresses->slots); i++) {
+		const uint64_t address = addresses->slots[i];
+
+		if (!address)
+			continue;
+		snprintf(digits, sizeof(digits), "%0*" PRIx64, DIGITS, address);
 		keep_around(lines, count, line_after(lines, count, digits));
 	}
 	for (size_t i = 0; i < count; i++)
@@ -163,27 +135,20 @@ static void put_needed(struct line *lines, size_t count, const struct rs_map *ad
 			rs_buffer_put(out, lines[i].text, lines[i].length);
 }
 
-bool rs_kallsyms_subset(const struct rs_buffer *text, const char *recording, struct rs_buffer *out)
+bool rs_kallsyms_subset(const struct rs_buffer *text, const struct rs_kernel_addresses *addresses,
+			struct rs_buffer *out)
 {
 	RS_AUTO_BUFFER struct rs_buffer lines = { 0 };
-	struct rs_map addresses = { 0 };
-	struct rs_reader *reader;
 
-	if (rs_reader_open(recording, &(struct rs_reader_options){ 0 }, &reader, NULL))
-		return false;
-	const int result = rs_scan(reader, note_sample, (void *[]){ &addresses }, 1, NULL);
-
-	rs_reader_close(reader);
 	for (const char *at = (const char *)text->data, *end;
-	     !result && (end = strchr(at, '\n')) && end - at > DIGITS + 3; at = end + 1)
+	     (end = strchr(at, '\n')) && end - at > DIGITS + 3; at = end + 1)
 		rs_buffer_put(&lines, &(struct line){ at, (uint32_t)(end + 1 - at), false },
 			      sizeof(struct line));
 	const size_t count = lines.failed ? 0 : lines.size / sizeof(struct line);
 
 	if (count) {
 		sort_lines((struct line *)lines.data, count);
-		put_needed((struct line *)lines.data, count, &addresses, out);
+		put_needed((struct line *)lines.data, count, addresses, out);
 	}
-	rs_map_deinit(&addresses);
 	return count && !out->failed;
 }

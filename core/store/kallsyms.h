@@ -3,6 +3,7 @@
 #define RS_STORE_KALLSYMS_H
 
 #include "core/base/buffer.h"
+#include "core/format/kernel_addresses.h"
 
 /* A buffer of this size seldom has to grow for the list. */
 #define RS_KALLSYMS_ROOM (24 * RS_MIB)
@@ -13,7 +14,8 @@
  */
 bool rs_kallsyms_read_more(int fd, struct rs_buffer *text);
 
-/* Appends those lines of `text`, which ends with a NUL, that name the recording's samples. */
-bool rs_kallsyms_subset(const struct rs_buffer *text, const char *recording, struct rs_buffer *out);
+/* Appends those lines of `text`, which ends with a NUL, that name the addresses. */
+bool rs_kallsyms_subset(const struct rs_buffer *text, const struct rs_kernel_addresses *addresses,
+			struct rs_buffer *out);
 
 #endif

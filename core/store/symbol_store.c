@@ -376,22 +376,21 @@ static void say_what_is_lacking(struct rs_symbol_store *store)
 			  store->first_missing, totals.missing > 1 ? " and others are" : " is");
 }
 
-void rs_symbol_store_trim_kallsyms(struct rs_symbol_store *store, int directory)
+void rs_symbol_store_trim_kallsyms(struct rs_symbol_store *store, int directory,
+				   const struct rs_kernel_addresses *addresses)
 {
 	RS_AUTO_BUFFER struct rs_buffer text = { 0 }, subset = { 0 };
 	RS_AUTO_CLOSE int folder = -1;
 	struct rs_build_id id;
-	char recording[32];
 
-	if (!rs_symbol_store_wait(store) || rs_build_id_of_kernel(&id))
+	if (addresses->incomplete || !rs_symbol_store_wait(store) || rs_build_id_of_kernel(&id))
 		return;
 	const struct rs_stored_path path = rs_stored_by_id(RS_STORED_KALLSYMS, &id);
 
 	folder = openat(directory, RS_SYMBOLS_FOLDER, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-	snprintf(recording, sizeof(recording), "/proc/self/fd/%d", directory);
 	rs_array_reserve(&text.data, &text.capacity, RS_KALLSYMS_ROOM, 1);
 	if (!rs_read_file(folder, path.text, &text) &&
-	    rs_kallsyms_subset(&text, recording, &subset))
+	    rs_kallsyms_subset(&text, addresses, &subset))
 		rs_store_index_shrink(&store->index, &path, &subset);
 }
 

@@ -5,7 +5,7 @@
 #ifndef RS_STORE_SYMBOL_STORE_H
 #define RS_STORE_SYMBOL_STORE_H
 
-#include "core/format/header.h"
+#include "core/format/kernel_addresses.h"
 
 enum rs_symbols_mode {
 	RS_SYMBOLS_AUTO,
@@ -73,7 +73,8 @@ uint64_t rs_symbol_store_seal(struct rs_symbol_store *store, bool last, struct r
 /*
  * Before a small recording's only seal: cuts kallsyms down to the symbols that it has samples in.
  */
-void rs_symbol_store_trim_kallsyms(struct rs_symbol_store *store, int directory);
+void rs_symbol_store_trim_kallsyms(struct rs_symbol_store *store, int directory,
+				   const struct rs_kernel_addresses *addresses);
 
 struct rs_symbol_store_totals rs_symbol_store_totals(struct rs_symbol_store *store);
 

@@ -55,6 +55,27 @@ Test(symbols, the_kept_kallsyms_names_kernel_samples)
 	assert_contains(sh_ok("ringspool report --sort symbol").out, "kept_copy");
 }
 
+Test(symbols, a_small_recording_keeps_few_kernel_symbols_and_all_that_it_needs)
+{
+	static const char *const modes[] = {
+		"", "-g -m 16K", "-g -z", "--unwind", "-g --overwrite", "-g -e faults/period=20/ -d"
+	};
+
+	require_root();
+	for (size_t i = 0; i < RS_COUNT(modes); i++) {
+		sh_ok("ringspool record -e cpu-clock %s -- sh -c 'for i in $(seq 40); do ls -lR "
+		      "/etc; done >/dev/null 2>&1; true'",
+		      modes[i]);
+		cr_expect_lt(sh_number("cat perf.data/symbols/*kallsyms*/*/kallsyms | wc -l"),
+			     sh_number("wc -l </proc/kallsyms") / 4, "%s", modes[i]);
+		sh_ok("cp perf.data/symbols/*kallsyms*/*/kallsyms few; cat /proc/kallsyms >all; "
+		      "for list in few all; do perf script --kallsyms $list -F ip,sym >$list.txt; "
+		      "done; "
+		      "cmp few.txt all.txt");
+		assert_contains(sh_ok("cat few.txt").out, "lookup");
+	}
+}
+
 #define VDSO_ROWS " --stdio --sort dso,sym | grep vdso"
 
 static void assert_vdso_is_the_kept_one(const char *recording)
