@@ -135,7 +135,7 @@ static int open_kernel_source(struct rs_capture *capture, const struct rs_output
 		.worker_tids = tids,
 		.ring_size = config->ring_size,
 		.most_watermark = limit ? rs_max(limit / 8 / workers, 4 * RS_KIB) : 0,
-		.large_batches = config->unwind,
+		.large_batches = config->unwind || config->compression_level,
 		/*
 		 * Under a cap, task records that waited in their ring would find no room left. A
 		 * privileged program is noticed only while it runs.

@@ -15,9 +15,8 @@ struct rs_kernel_source_config {
 	const pid_t *worker_tids; /* one for each worker, for --exclude-perf */
 	uint64_t ring_size;       /* of sample rings; 0 for a default that shrinks to fit */
 	uint64_t most_watermark;  /* wake no later than after this many bytes; 0 for no bound */
-	bool large_batches;  /* the worker reads few of the bytes, and its own tables cool between
-				batches */
-	bool tasks_can_wait; /* no binaries are copied, so task rings need not wake at once */
+	bool large_batches;       /* an encoder's tables leave the CPU's cache between batches */
+	bool tasks_can_wait;      /* no binaries are copied, so task rings need not wake at once */
 	const struct rs_notices *notices;
 };
 

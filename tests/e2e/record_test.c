@@ -130,6 +130,16 @@ Test(record, dwarf_stacks_unwind_to_the_start)
 	assert_contains(script, ";_start;");
 }
 
+Test(record, routine_task_records_are_all_kept_and_share_wake_ups)
+{
+	sh_ok("ringspool record -e cpu-clock:u -F 99 --call-graph dwarf --summary summary "
+	      "-- sh -c 'i=0; while [ $((i += 1)) -le 500 ]; do /bin/true; done'");
+	sh_ok("perf script --show-task-events --show-mmap-events > records");
+	cr_expect_eq(sh_number("grep -c RECORD_EXIT records"), 501);
+	cr_expect_eq(sh_number("grep -c 'MMAP2.* r-xp .*/true$' records"), 500);
+	cr_expect_lt(sh_number("jq .wakeups summary"), sh_number("grep -c MMAP2 records") / 3);
+}
+
 Test(record, each_worker_and_its_kernel_threads_are_pinned)
 {
 	require(sysconf(_SC_NPROCESSORS_ONLN) > 1, "needs two CPUs");

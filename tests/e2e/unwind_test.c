@@ -57,6 +57,24 @@ Test(unwind, brief_processes_have_whole_stacks)
 	assert_whole("perf.data", "brief");
 }
 
+/* By the time of `mine`, the workers have begun to let task records gather. */
+Test(unwind, a_binary_that_comes_and_goes_amid_routine_programs_is_unwound_and_kept)
+{
+	static const char *const paths[] = { "--io=auto", "--io=sync" };
+
+	for (size_t i = 0; i < RS_COUNT(paths); i++) {
+		sh_ok("cp mine kept; " RECORD
+		      "%s -- sh -c 'for i in $(seq 300); do /bin/true; done; "
+		      "./mine 30; rm mine'",
+		      paths[i]);
+		assert_whole("perf.data", paths[i]);
+		cr_expect_eq(sh_number("jq .stacks.binary_missing summary.json"), 0, "%s",
+			     paths[i]);
+		cr_expect_geq(sh_number("ringspool dump | grep -c EXIT"), 302, "%s", paths[i]);
+		sh_ok("mv kept mine");
+	}
+}
+
 Test(unwind, the_stacks_equal_those_from_unwinding_afterwards)
 {
 	char *second;
