@@ -70,7 +70,7 @@ int rs_aggregator_begin(struct rs_aggregator *aggregator, bool in_order)
 	aggregator->in_order = in_order;
 	aggregator->resolver.generation++;
 	memset(aggregator->resolver.addresses, 0, sizeof(aggregator->resolver.addresses));
-	rs_rule_cache_clear(&aggregator->resolver.rules);
+	rs_resolver_forget_code(&aggregator->resolver);
 	return rs_usage_cover(&aggregator->counts.usage, aggregator->profile->history.catalog);
 }
 

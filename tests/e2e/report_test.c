@@ -57,6 +57,21 @@ Test(report, unwinds_as_perf_does_without_frame_pointers)
 		     80);
 }
 
+Test(report, unwinds_each_of_several_recordings_by_its_own_mappings)
+{
+	build_spin("-O1 -no-pie -fomit-frame-pointer", "first");
+	build_spin("-O0 -no-pie -fomit-frame-pointer", "second");
+	sh_ok("for name in first second; do ringspool record -e cpu-clock:u -F 999 "
+	      "--call-graph dwarf -o $name.data -- taskset -c 0 ./$name 100; done");
+	cr_assert_str_eq(
+		sh_ok("ringspool report --folded -i first.data -i second.data | grep spin_ | sort")
+			.out,
+		sh_ok("for name in first second; do ringspool report --folded -i $name.data; done "
+		      "| "
+		      "grep spin_ | sort")
+			.out);
+}
+
 Test(report, unwinds_by_debug_frame_and_reads_compressed_debug_sections)
 {
 	build_spin("-O1 -g -gz -fomit-frame-pointer -fno-asynchronous-unwind-tables "
