@@ -243,11 +243,8 @@ uint64_t rs_ring_set_tend_tasks(struct rs_ring_set *ring_set, uint64_t now, bool
 {
 	const bool due = ring_set->tasks_due <= now;
 
-	if (due || ring_set->tasks_left)
-		rs_ring_set_post_tasks(ring_set, urgent);
-	if (!due)
-		return ring_set->tasks_due - now;
-	for (size_t i = 0; i < ring_set->reader_count; i++) {
+	/* Watching comes before reading, since epoll reports no record from before the watch. */
+	for (size_t i = 0; due && i < ring_set->reader_count; i++) {
 		struct rs_ring_reader *reader = &ring_set->readers[i];
 
 		/* Should watching fail, the ring is still read at each tick. */
@@ -255,6 +252,10 @@ uint64_t rs_ring_set_tend_tasks(struct rs_ring_set *ring_set, uint64_t now, bool
 			reader->unwatched =
 				ring_set->engine->ops->watch(ring_set->engine, &reader->watch);
 	}
+	if (due || ring_set->tasks_left)
+		rs_ring_set_post_tasks(ring_set, urgent);
+	if (!due)
+		return ring_set->tasks_due - now;
 	return ring_set->tasks_due = UINT64_MAX;
 }
 

@@ -34,6 +34,21 @@ Test(symbols, a_deleted_binary_is_named_after_the_recording_has_moved)
 	assert_both_name("moved", "spin_hot");
 }
 
+Test(symbols, a_mapping_that_comes_while_its_ring_is_being_read_still_wakes_the_worker)
+{
+	static const char *const paths[] = { "--io=auto", "--io=sync" };
+
+	require(sysconf(_SC_NPROCESSORS_ONLN) > 1, "needs two CPUs");
+	sh_ok("cc -shared -Wl,--build-id=0x7878787878787878 -o library -x c /dev/null");
+	for (size_t i = 0; i < RS_COUNT(paths); i++) {
+		sh_ok("for n in $(seq 1001 1150); do sed s/xxxxxxxx/xxxx$n/ library > $n.so; "
+		      "done; " RECORD "%s --threads=0/1 -- taskset -c 0 maps-briefly *.so",
+		      paths[i]);
+		cr_expect_eq(sh_number("ls perf.data/symbols/binaries | grep -c ^78787878"), 150,
+			     "%s", paths[i]);
+	}
+}
+
 Test(symbols, auto_leaves_packaged_files_and_all_keeps_them)
 {
 	const char *const libc = "ls perf.data/symbols/binaries/$(perf buildid-list | awk '/libc/ "
