@@ -77,6 +77,24 @@ Test(events, a_counter_that_cannot_sample_can_be_read)
 	cr_expect_gt(count_lines("period,event", "[1-9][0-9]+ +msr/tsc/"), 0);
 }
 
+/* Each hit of this tracepoint counts as its nanoseconds, so it passes any limit on the rate. */
+Test(events, throttling_is_counted_and_timed_everywhere)
+{
+	require_tracepoints();
+	const struct run run =
+		sh_ok(RECORD "-e sched:sched_stat_runtime -c 2 --summary summary spin 100");
+	const uint64_t throttles = sh_number("perf report -D | grep -c PERF_RECORD_THROTTLE");
+
+	assert_contains(run.err, "throttled");
+	assert_contains(run.err, "kernel.perf_event_max_sample_rate");
+	assert_lacks(run.err, "lost none");
+	cr_expect_eq(sh_number("jq .throttles summary"), throttles);
+	cr_expect_eq(sh_number("ringspool stats --json | jq .throttles"), throttles);
+	sh_ok("jq -e '.throttled_seconds > 0' summary");
+	cr_expect_gt(sh_number("ringspool stats --json | jq .throttled_ns"), 0);
+	sh_ok("ringspool report --html page && grep -q Throttled page");
+}
+
 Test(events, an_event_that_never_fires_is_named_everywhere)
 {
 	const struct run run = sh_ok(
@@ -284,4 +302,16 @@ Test(events, switches_namespaces_and_thread_counts_are_recorded)
 	assert_contains(records, "PERF_RECORD_SWITCH OUT");
 	assert_contains(records, "PERF_RECORD_NAMESPACES");
 	assert_contains(records, "PERF_RECORD_READ");
+}
+
+/* Two clocks with the names that a hybrid CPU's events have. */
+Test(events, a_report_takes_the_cycles_of_both_kinds_of_core_as_one_event)
+{
+	sh_ok(RECORD
+	      "-e \"cpu-clock/name='cpu_core/cycles/'/,task-clock/name='cpu_atom/cycles/'/\" "
+	      "spin 100");
+	cr_assert_eq(sh_number("perf script -F event | sort -u | wc -l"), 2);
+	cr_assert_eq(sh_number("ringspool report --event cycles --folded --weight samples | "
+			       "awk '{ all += $NF } END { print all }'"),
+		     sh_number("perf script -F event | wc -l"));
 }

@@ -319,3 +319,20 @@ Test(library, the_host_program_is_left_as_it_was)
 	cr_assert_gt(warnings, 0);
 	cr_assert_str_empty(sh_ok("cat printed").out);
 }
+
+Test(library, it_unwinds_while_recording)
+{
+	struct ringspool_recorder_options options = numbered;
+
+	require_tracepoints();
+	options.flags = RINGSPOOL_UNWIND;
+	options.output = "unwound";
+	struct ringspool_recorder *recorder = start(&options);
+
+	emit(0, 20);
+	const uint64_t samples = stop(recorder).samples;
+
+	cr_assert_geq(samples, 20);
+	cr_assert_eq(sh_number("ringspool stats --json -i unwound | jq .stacks.whole"), samples);
+	assert_lacks(sh_ok("perf evlist -v -i unwound").out, "STACK_USER");
+}

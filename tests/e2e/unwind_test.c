@@ -57,6 +57,26 @@ Test(unwind, brief_processes_have_whole_stacks)
 	assert_whole("perf.data", "brief");
 }
 
+Test(unwind, libraries_that_share_an_address_in_turn_each_have_whole_stacks)
+{
+	sh_ok("for level in 0 2; do cc -O$level -fomit-frame-pointer -fno-optimize-sibling-calls "
+	      "-shared -fPIC -o $level.so $SOURCE/tests/workloads/spin.c; done");
+	sh_ok(RECORD "-- reloads $(for i in $(seq 20); do echo ./0.so ./2.so; done)");
+	sh_ok("ringspool report --folded --weight samples | grep 'spin_hot [0-9]*$' > stacks");
+	cr_assert_str_empty(
+		sh("grep -vE '^reloads;_start;[^;]+;[^;]+;main;main;spin_outer;spin_hot ' stacks")
+			.out);
+	cr_assert_gt(sh_number("awk '{ print $NF }' stacks"), 100);
+}
+
+Test(unwind, a_process_in_its_own_namespaces_has_whole_stacks)
+{
+	require_root();
+	sh_ok("mkdir inside; " RECORD "-- unshare --mount --pid --fork --mount-proc sh -c "
+	      "'mount -t tmpfs tmpfs inside; cp mine inside; inside/mine 300'");
+	assert_whole("perf.data", "namespaces");
+}
+
 /* By the time of `mine`, the workers have begun to let task records gather. */
 Test(unwind, a_binary_that_comes_and_goes_amid_routine_programs_is_unwound_and_kept)
 {

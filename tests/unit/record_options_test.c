@@ -253,6 +253,7 @@ Test(record_options, bad_events_get_the_cause_and_the_remedy)
 		{ "-e cycles/name/", "needs a value" },
 		{ "-e cycles/time=0/", "in order by time" },
 		{ "-e cycles/aux-output/", "'aux-output' is not supported" },
+		{ "-e cycles/cpu=0/", "'cpu' is not supported" },
 		{ "-e cpu/umsk=1/", "Did you mean umask?" },
 		{ "-e cpu/umask=0x100/", "8 bits" },
 		{ "-e cpu/future=1/", "config3" },
@@ -315,10 +316,22 @@ Test(record_options, hybrid_groups_are_repeated_for_each_kind_of_core)
 	expect_refusals(&mixed, 1);
 }
 
+Test(record_options, the_leader_of_a_top_down_group_does_not_sample)
+{
+	const char *const group = "-c 5000 -e '{cpu/umask=4,name=slots/,cycles,"
+				  "cpu/umask=0x80,name=topdown-retiring/}:S'";
+
+	pretend_pmus("plain");
+	expect_value(group, config->events->list[0].attr.sample_period, 0);
+	expect_value(group, config->events->list[1].attr.sample_period, 5000);
+	expect_value(group, config->events->list[2].attr.sample_period, 0);
+}
+
 Test(record_options, vendor_names_come_from_libpfm4)
 {
 #if defined(RS_HAVE_PFM) && defined(__x86_64__)
 	static const struct refusal wrong_mask = { "-e br_inst_retired:sideways", "libpfm4 says" };
+	static const struct refusal too_new = { "-e too_new.event", "raw, as in cpu/event=" };
 
 	require_tracepoints();
 	setenv("LIBPFM_FORCE_PMU", "skl", 1);
@@ -326,6 +339,8 @@ Test(record_options, vendor_names_come_from_libpfm4)
 	expect_value("--pfm-events BR_INST_RETIRED:NEAR_CALL:u",
 		     config->events->list[0].attr.exclude_kernel, true);
 	expect_refusals(&wrong_mask, 1);
+	pretend_pmus("plain");
+	expect_refusals(&too_new, 1);
 #else
 	cr_skip_test("needs libpfm4 on x86-64");
 #endif
