@@ -86,7 +86,15 @@ Test(merge, unwinding_keeps_the_stacks_and_drops_what_was_on_them)
 	sh_ok("cat perf.data/data.* | grep -ac open-sesame");
 	sh_ok("ringspool merge -o dumps && ringspool merge --unwind -o chains");
 	cr_assert_eq(sh("grep -a open-sesame chains").status, 1);
-	cr_assert_lt(10 * sh_number("stat -c %%s chains"), sh_number("stat -c %%s dumps"));
+	/*
+	 * The size of the dumps is no measure, since the kernel starts a stack at a random offset.
+	 * Beside its frames, a sample keeps its header, 8 fields, and the chain's length and 2
+	 * marks.
+	 */
+	cr_assert_leq(
+		sh_number("ringspool dump --raw --json -i chains | jq -s 'map(select(.type == "
+			  "\"SAMPLE\") | .size - 8 * (.callchain | length)) | max'"),
+		8 * (1 + 8 + 3));
 
 	assert_contains(sh_ok("ringspool report --folded -i dumps | tee folded").out,
 			"main;spin_outer;spin_hot");
