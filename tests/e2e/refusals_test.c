@@ -47,6 +47,13 @@ Test(refusals, only_the_best_precision_is_negotiable)
 	expect_failure(record_on("precise-1", "-e cycles:pp"), "Use :P");
 }
 
+Test(refusals, an_event_that_needs_its_group_finds_its_precision_there)
+{
+	attrs_on("no-lone-miss", "-e '{instructions,cache-misses}:P'");
+	assert_contains(sh_ok("perf evlist -v | grep ^instructions").out, "precise_ip: 3");
+	assert_contains(sh_ok("perf evlist -v | grep ^cache-misses").out, "precise_ip: 2");
+}
+
 Test(refusals, the_default_for_guests_is_negotiable)
 {
 	const char *attrs = attrs_on("no-guests precise-1", "-e cycles:uP");

@@ -1,5 +1,5 @@
 #!/bin/sh
-# pmus.sh FOLDER plain|hybrid: makes a stand-in for /sys/bus/event_source/devices, with this
+# pmus.sh FOLDER plain|hybrid|arm: makes a stand-in for /sys/bus/event_source/devices, with this
 # machine's software PMUs and the counters of another.
 set -eu
 folder=$1
@@ -34,6 +34,11 @@ if [ "$2" = hybrid ]; then
 	put cpu_core/cpus 0
 	put cpu_atom/cpus 1
 	put cpu_atom/events/small-only event=0x71
+elif [ "$2" = arm ]; then
+	put armv8_pmuv3_0/type 9
+	put armv8_pmuv3_0/cpus 0
+	put armv8_pmuv3_0/format/event config:0-15
+	put armv8_pmuv3_0/events/cpu_cycles event=0x0011
 else
 	core cpu 4
 	put cpu/events/mem-loads event=0xcd,umask=0x1,ldlat=3

@@ -1,10 +1,12 @@
 /*
  * Preloaded, this answers perf_event_open as another machine would. $PRETEND holds any of:
  *
- *   counters     hardware events open, with cpu-clock behind them; the next six imply it
+ *   counters     hardware events open, with cpu-clock behind them; the next seven imply it
  *   precise-1    no precision above 1
  *   no-guests    exclude_guest is required, as on Apple's CPUs
  *   two-counters no third member in a group
+ *   no-lone-miss cache-misses opens only in a group and at a precision below 3, as mem-loads does
+ *                on Sapphire Rapids
  *   no-branches  no branch stacks
  *   no-interrupts they count, but no sample comes
  *   count-only   no sampling, as in some virtual machines
@@ -65,6 +67,8 @@ static int counter_objection(const struct perf_event_attr *attr, int group)
 		return EOPNOTSUPP;
 	if (pretending("two-counters") && group >= 0 && members[group] >= 2)
 		return EINVAL;
+	if (pretending("no-lone-miss") && attr->config == PERF_COUNT_HW_CACHE_MISSES)
+		return group < 0 ? ENODATA : attr->precise_ip == 3 ? EINVAL : 0;
 	return 0;
 }
 

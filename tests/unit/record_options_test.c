@@ -316,6 +316,23 @@ Test(record_options, hybrid_groups_are_repeated_for_each_kind_of_core)
 	expect_refusals(&mixed, 1);
 }
 
+Test(record_options, a_pmu_on_arm_is_found_with_or_without_its_number)
+{
+	static const char *const spellings[] = { "-e armv8_pmuv3_0/cpu_cycles/",
+						 "-e armv8_pmuv3/event=0x11/",
+						 "-e 'armv8_*/CPU_CYCLES/'", "-e cpu_cycles" };
+
+	pretend_pmus("arm");
+	for (size_t i = 0; i < RS_COUNT(spellings); i++) {
+		expect_value(spellings[i], config->events->list[0].attr.type, 9);
+		expect_value(spellings[i], config->events->list[0].attr.config, 0x11);
+	}
+	expect_value("-e armv8_pmuv3_0/cycles/", config->events->list[0].attr.type,
+		     PERF_TYPE_HARDWARE);
+	expect_value("-e armv8_pmuv3_0/cycles/", rs_cpumask_count(&config->events->list[0].cpus),
+		     1);
+}
+
 Test(record_options, the_leader_of_a_top_down_group_does_not_sample)
 {
 	const char *const group = "-c 5000 -e '{cpu/umask=4,name=slots/,cycles,"
