@@ -13,7 +13,7 @@
  * The history never forgets, so it is rebuilt from the task table once it has grown by this much.
  */
 #define HISTORY_GROWTH (8 * RS_MIB)
-/* After this long a wait, as for a hung mount, stacks end where they would have to wait. */
+/* How long a sample waits for the task records that are in other workers' rings. */
 #define PATIENCE (5 * RS_SECOND)
 
 struct rs_live_unwinder {
@@ -41,8 +41,9 @@ struct rs_unwind_client {
 	struct rs_live_unwinder *unwinder;
 	uint32_t epoch;
 	struct rs_map tables; /* by the binary's index */
+	uint64_t awaited;     /* the time up to which it last waited for the history */
 	uint64_t waiting_since;
-	bool gave_up; /* on a wait that is still not over */
+	bool table_is_coming; /* the last one that was not loaded is worth waiting for */
 	struct rs_resolver resolver;
 };
 
@@ -280,6 +281,8 @@ static int find_rules(void *context, const struct rs_binary *binary, uint64_t of
 		return -ENOMEM;
 	const int result = rs_table_cache_rules(tables, entry->pointer, offset, rules);
 
+	if (result == -EAGAIN)
+		client->table_is_coming = !rs_table_cache_is_overdue(entry->pointer);
 	/* A vdso that we lack still has frame pointers. */
 	return result == -ENOENT && binary->kind == RS_BINARY_VDSO ? 0 : result;
 }
@@ -342,20 +345,16 @@ static bool has_history(struct rs_unwind_client *client, uint64_t time)
 	return complete;
 }
 
-/* Having given up, it waits again only after a while in which no stack has had to. */
-static bool should_wait(struct rs_unwind_client *client)
+/* Having given up, it waits again only once the history that it gave up on has come. */
+static bool waits_for_history(struct rs_unwind_client *client, uint64_t time)
 {
 	const uint64_t now = rs_now(CLOCK_MONOTONIC);
 
-	if (client->gave_up && now - client->waiting_since < PATIENCE) {
+	if (client->awaited <= client->unwinder->complete) {
+		client->awaited = time;
 		client->waiting_since = now;
-		return false;
 	}
-	if (client->gave_up || !client->waiting_since)
-		client->waiting_since = now;
-	if ((client->gave_up = now - client->waiting_since >= PATIENCE))
-		client->waiting_since = now;
-	return !client->gave_up;
+	return now - client->waiting_since < PATIENCE;
 }
 
 size_t rs_unwind_client_rewrite(struct rs_unwind_client *client, const struct perf_event_attr *attr,
@@ -383,10 +382,9 @@ size_t rs_unwind_client_rewrite(struct rs_unwind_client *client, const struct pe
 	resolver->read_ahead = (uintptr_t)record + rs_record_header(record).size + RS_SAMPLE_START;
 	const bool finished = rs_resolver_chain(resolver, task, attr, &sample) && known;
 
-	if (!finished && !hurry && should_wait(client))
+	if (!finished && !hurry &&
+	    (known ? client->table_is_coming : waits_for_history(client, sample.where.time)))
 		return 0;
-	if (finished && !client->gave_up)
-		client->waiting_since = 0;
 	*stacks = known ? resolver->stacks
 			: (struct rs_stack_counts){ .of[RS_STACK_NO_TIME] = rs_stack_counts_total(
 							    &resolver->stacks) };

@@ -8,10 +8,10 @@
 #include "core/format/metadata.h"
 #include "core/source/source.h"
 
-/* What all workers share. Every call but create and destroy is thread-safe. */
 /* The caller reads this much of the next sample ahead, and the client reads on from there. */
 #define RS_SAMPLE_START 640
 
+/* What all workers share. Every call but create and destroy is thread-safe. */
 struct rs_live_unwinder;
 
 /* Borrows all that it points to. */

@@ -13,6 +13,12 @@
 #define LARGEST_SECTION (32 * RS_MIB)
 #define MOST_FILES 384 /* each holds an fd */
 #define OPEN_SECONDS 3
+#define END_SECONDS 2
+/* One file is read at a time, but after this long another loader goes on with the next. */
+#define TURN (100 * RS_MILLISECOND)
+#define MOST_LOADERS 16
+/* After this long in the queue, as on a hung mount, a table is not waited for. */
+#define PATIENCE (5 * RS_SECOND)
 
 enum table_state {
 	TABLE_UNOPENED,
@@ -25,8 +31,9 @@ struct rs_cached_table {
 	uint64_t key;
 	_Atomic enum table_state state;
 	_Atomic uint64_t last_used;
+	_Atomic uint64_t deadline;
 
-	/* Under the cache's lock, and the loader's own while `queued`. */
+	/* Under the cache's lock, and a loader's own while `queued`. */
 	struct rs_mmap_record mapping;
 	bool wanted, queued;
 	struct rs_cached_table *next;
@@ -38,16 +45,23 @@ struct rs_cached_table {
 };
 
 struct rs_table_cache {
-	pthread_t thread;
-	struct rs_opener opener;
+	atomic_size_t holders; /* the owner and the loaders; whichever lets go last frees it */
 	atomic_size_t bytes, count;
 	_Atomic uint64_t clock; /* counts uses */
+
+	pthread_mutex_t opener_lock;
+	struct rs_opener opener;
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t changed;
 	struct rs_map tables;
-	struct rs_cached_table *first, *last; /* the loader's queue */
-	bool ending, ended, abandoned;
+	struct rs_cached_table *first, *last; /* the loaders' queue */
+	pthread_t loaders[MOST_LOADERS];
+	size_t loader_count, idle_count;
+	const struct rs_cached_table
+		*turn; /* the last one taken from the queue, until it is done */
+	uint64_t turn_began;
+	bool ending;
 };
 
 static void unload(struct rs_table_cache *cache, struct rs_cached_table *table)
@@ -67,8 +81,10 @@ static void free_table(struct rs_table_cache *cache, struct rs_cached_table *tab
 	cache->count--;
 }
 
-static void free_cache(struct rs_table_cache *cache)
+static void let_go(struct rs_table_cache *cache)
 {
+	if (--cache->holders)
+		return;
 	rs_map_for_each (entry, &cache->tables)
 		free_table(cache, entry->pointer);
 	rs_map_deinit(&cache->tables);
@@ -87,10 +103,14 @@ static enum table_state open_file(struct rs_table_cache *cache, struct rs_cached
 	/* A 32-bit task has another vdso than ours. */
 	if (is_vdso(table))
 		return table->mapping.start > UINT32_MAX ? TABLE_OPEN : TABLE_MISSING;
-	/* If the kernel has just read a build id from it, the mount is alive. */
-	table->fd = table->mapping.build_id.size
-			    ? rs_open_mapped(&table->mapping, &id)
-			    : rs_opener_open(&cache->opener, &table->mapping, OPEN_SECONDS, &id);
+	/* Only a mapping without a build id names its device, which can then be left alone. */
+	if (table->mapping.build_id.size) {
+		table->fd = rs_open_mapped(&table->mapping, &id);
+	} else {
+		pthread_mutex_lock(&cache->opener_lock);
+		table->fd = rs_opener_open(&cache->opener, &table->mapping, OPEN_SECONDS, &id);
+		pthread_mutex_unlock(&cache->opener_lock);
+	}
 	return table->fd >= 0 ? TABLE_OPEN : TABLE_MISSING;
 }
 
@@ -120,10 +140,54 @@ static void enqueue(struct rs_table_cache *cache, struct rs_cached_table *table)
 	if (table->queued || !needs_loader(table))
 		return;
 	table->queued = true;
+	/* If every loader is stuck, that wait counts too. */
+	table->deadline =
+		(cache->idle_count ? rs_now(CLOCK_MONOTONIC) : cache->turn_began) + PATIENCE;
 	table->next = NULL;
 	*(cache->first ? &cache->last->next : &cache->first) = table;
 	cache->last = table;
 	pthread_cond_broadcast(&cache->changed);
+}
+
+/* With the lock held. Waits for a table and for its turn. Gives NULL when the cache ends. */
+static struct rs_cached_table *dequeue(struct rs_table_cache *cache)
+{
+	while (!cache->ending) {
+		struct rs_cached_table *table = cache->first;
+		const uint64_t now = rs_now(CLOCK_MONOTONIC), turn_ends = cache->turn_began + TURN;
+
+		if (!table) {
+			pthread_cond_wait(&cache->changed, &cache->lock);
+		} else if (cache->turn && now < turn_ends) {
+			const struct timespec until = { (time_t)(turn_ends / RS_SECOND),
+							(long)(turn_ends % RS_SECOND) };
+
+			pthread_cond_clockwait(&cache->changed, &cache->lock, CLOCK_MONOTONIC,
+					       &until);
+		} else {
+			cache->first = table->next;
+			cache->turn = table;
+			cache->turn_began = now;
+			return table;
+		}
+	}
+	return NULL;
+}
+
+static void *run_loader(void *argument);
+
+/* With the lock held. */
+static int add_loader(struct rs_table_cache *cache)
+{
+	const int result = rs_thread_start(&cache->loaders[cache->loader_count], "rs-unwind",
+					   run_loader, cache);
+
+	if (result)
+		return result;
+	cache->holders++;
+	cache->loader_count++;
+	cache->idle_count++;
+	return 0;
 }
 
 static void *run_loader(void *argument)
@@ -131,31 +195,28 @@ static void *run_loader(void *argument)
 	struct rs_table_cache *cache = argument;
 
 	pthread_mutex_lock(&cache->lock);
-	while (!cache->ending) {
-		struct rs_cached_table *table = cache->first;
-
-		if (!table) {
-			pthread_cond_wait(&cache->changed, &cache->lock);
-			continue;
-		}
-		cache->first = table->next;
+	for (struct rs_cached_table *table; (table = dequeue(cache));) {
+		/*
+		 * Any file may hang, so one loader stands by. It is started here, since it would
+		 * inherit a worker's CPU and priority. If threads are refused, we do without.
+		 */
+		if (!--cache->idle_count && cache->loader_count < MOST_LOADERS)
+			add_loader(cache);
 		pthread_mutex_unlock(&cache->lock);
 		const enum table_state state = table->state == TABLE_UNOPENED
 						       ? open_file(cache, table)
 						       : load(cache, table);
 
 		pthread_mutex_lock(&cache->lock);
+		cache->idle_count++;
+		if (cache->turn == table)
+			cache->turn = NULL;
 		table->state = state;
 		table->queued = false;
 		enqueue(cache, table);
 	}
-	const bool abandoned = cache->abandoned;
-
-	cache->ended = true;
-	pthread_cond_broadcast(&cache->changed);
 	pthread_mutex_unlock(&cache->lock);
-	if (abandoned)
-		free_cache(cache);
+	let_go(cache);
 	return NULL;
 }
 
@@ -165,11 +226,15 @@ int rs_table_cache_create(struct rs_table_cache **cache)
 
 	if (!made)
 		return -ENOMEM;
-	*made = (struct rs_table_cache){ .lock = PTHREAD_MUTEX_INITIALIZER,
+	*made = (struct rs_table_cache){ .holders = 1,
+					 .opener_lock = PTHREAD_MUTEX_INITIALIZER,
+					 .lock = PTHREAD_MUTEX_INITIALIZER,
 					 .changed = PTHREAD_COND_INITIALIZER };
 	elf_version(EV_CURRENT);
-	const int result = rs_thread_start(&made->thread, "rs-unwind", run_loader, made);
+	pthread_mutex_lock(&made->lock);
+	const int result = add_loader(made);
 
+	pthread_mutex_unlock(&made->lock);
 	if (result)
 		free(made);
 	else
@@ -179,26 +244,18 @@ int rs_table_cache_create(struct rs_table_cache **cache)
 
 void rs_table_cache_destroy(struct rs_table_cache *cache)
 {
-	const pthread_t thread = cache->thread;
-	const struct timespec until = { .tv_sec =
-						(time_t)(rs_now(CLOCK_MONOTONIC) / RS_SECOND) + 2 };
+	struct timespec until;
 
 	pthread_mutex_lock(&cache->lock);
 	cache->ending = true;
 	pthread_cond_broadcast(&cache->changed);
-	while (!cache->ended &&
-	       !pthread_cond_clockwait(&cache->changed, &cache->lock, CLOCK_MONOTONIC, &until))
-		;
-	const bool ended = cache->ended;
-
-	cache->abandoned = !ended;
 	pthread_mutex_unlock(&cache->lock);
-	if (!ended) {
-		pthread_detach(thread);
-		return;
-	}
-	pthread_join(thread, NULL);
-	free_cache(cache);
+	clock_gettime(CLOCK_REALTIME, &until);
+	until.tv_sec += END_SECONDS;
+	for (size_t i = 0; i < cache->loader_count; i++)
+		if (pthread_timedjoin_np(cache->loaders[i], NULL, &until))
+			pthread_detach(cache->loaders[i]);
+	let_go(cache);
 }
 
 static uint64_t key_of(const struct rs_mmap_record *mapping)
@@ -283,6 +340,11 @@ int rs_table_cache_rules(struct rs_table_cache *cache, struct rs_cached_table *t
 	if (table->last_used != cache->clock)
 		table->last_used = cache->clock;
 	return rs_unwind_table_read_rules(&table->table, offset, rules) == -ENOMEM ? -ENOMEM : 0;
+}
+
+bool rs_table_cache_is_overdue(const struct rs_cached_table *table)
+{
+	return rs_now(CLOCK_MONOTONIC) >= table->deadline;
 }
 
 bool rs_table_cache_is_full(const struct rs_table_cache *cache)

@@ -2,6 +2,7 @@
 #include "core/binfile/build_id.h"
 #include "core/binfile/mapped.h"
 #include "core/store/jit.h"
+#include "tests/support/mounts.h"
 #include "tests/support/numbered.h"
 
 #include <fcntl.h>
@@ -247,25 +248,6 @@ Test(symbol_limits, a_tmp_that_is_a_link_leads_inside_the_targets_root)
 	cr_assert_eq(faccessat(tmp, "inside", F_OK, 0), 0);
 }
 
-/* For this thread and what it starts. */
-static void enter_own_mounts(void)
-{
-	require_root();
-	require(!unshare(CLONE_NEWNS) && !mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL),
-		"needs a mount namespace");
-}
-
-/* A FUSE mount that nobody serves. */
-static int mount_hung(const char *folder)
-{
-	const int fuse = open("/dev/fuse", O_RDWR | O_CLOEXEC);
-	char options[96];
-
-	snprintf(options, sizeof(options), "fd=%d,rootmode=40000,user_id=0,group_id=0", fuse);
-	require(fuse >= 0 && !mount("hung", folder, "fuse", 0, options), "needs FUSE");
-	return fuse;
-}
-
 Test(symbol_limits, a_hung_mount_keeps_neither_seal_nor_destroy_waiting)
 {
 	enter_own_mounts();
@@ -309,17 +291,10 @@ Test(symbol_limits, attaching_starts_and_ends_although_a_mapped_file_is_on_a_hun
 		"timeout 200 sh -c 'echo $$; exec ./awkward busy 0 hung/library > /dev/null' & "
 		"until_true 'test -e ready'");
 	const int fuse = mount_hung("hung");
-	/*
-	 * Without these rights it has to go by the path, as an ordinary user does. The leak checker
-	 * would wait at exit for the threads that hang.
-	 */
-	const struct run run =
-		sh(NUMBERED_SHELL "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 "
-				  "timeout --foreground -s KILL 100 "
-				  "setpriv --bounding-set -sys_admin,-checkpoint_restore " RECORD
+	const struct run run = sh(NUMBERED_SHELL BY_PATH RECORD
 				  "--summary summary.json -p %d & "
 				  "until_true 'test -e summary.json'; kill $!; wait $!",
-		   target);
+				  target);
 
 	kill(target, SIGKILL);
 	close(fuse);

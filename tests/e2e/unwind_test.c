@@ -1,5 +1,9 @@
 /* record --unwind, on a program that has no frame pointers. */
 #include "tests/support/harness.h"
+#include "tests/support/mounts.h"
+
+#include <fcntl.h>
+#include <sys/mount.h>
 
 #define RECORD "ringspool record -e cpu-clock:u -F 999 --unwind --summary summary.json "
 
@@ -93,6 +97,65 @@ Test(unwind, a_binary_that_comes_and_goes_amid_routine_programs_is_unwound_and_k
 		cr_expect_geq(sh_number("ringspool dump | grep -c EXIT"), 302, "%s", paths[i]);
 		sh_ok("mv kept mine");
 	}
+}
+
+/* The workload can load these by their fds, from 100 on, but their paths hang. */
+static int make_hung_libraries(int count)
+{
+	enter_own_mounts();
+	sh_ok("mkdir hung; mount -t tmpfs tmpfs hung");
+	for (int i = 0; i < count; i++) {
+		sh_ok("cc -shared -fPIC -Wl,--build-id=0x%040x -o hung/new "
+		      "$SOURCE/tests/workloads/spin.c",
+		      i + 1);
+		RS_AUTO_CLOSE int library = open("hung/new", O_RDONLY);
+
+		cr_assert_eq(dup2(library, 100 + i), 100 + i);
+		sh_ok("mv hung/new hung/%d.so", i);
+	}
+	return mount_hung("hung");
+}
+
+static struct run record_past_hung_libraries(int count, const char *options)
+{
+	const int fuse = make_hung_libraries(count);
+	const struct run run =
+		sh(BY_PATH RECORD "--symbols=none %s -- sh -c 'for i in $(seq 20); do "
+				  "reloads $(seq -f /dev/fd/%%g 100 %d); done; ./mine'",
+		   options, 100 + count - 1);
+
+	close(fuse);
+	while (!umount2("hung", MNT_DETACH))
+		;
+	cr_assert_eq(run.status, 0, "%s", run.err);
+	cr_assert_eq(sh_number("jq .lost_samples summary.json"), 0);
+	return run;
+}
+
+Test(unwind, files_that_hang_cost_only_their_own_stacks)
+{
+	assert_contains(record_past_hung_libraries(3, "").err, "for lack of time");
+	const uint64_t in_libraries = sh_number("perf script -G -F ip,dso | grep -c /hung/");
+
+	cr_assert_gt(in_libraries, 100);
+	cr_assert_geq(sh_number("jq .stacks.no_time summary.json"), in_libraries);
+	assert_whole("perf.data", "after the hung files");
+}
+
+Test(unwind, a_full_backlog_costs_frames_before_it_costs_samples)
+{
+	record_past_hung_libraries(3, "--backlog 0 -m 16M");
+	cr_assert_gt(sh_number("jq .stacks.no_time summary.json"), 100);
+	cr_assert_eq(sh("grep -q open-sesame perf.data/data*").status, 1);
+}
+
+Test(unwind, more_binaries_than_the_cache_holds_cost_no_stack)
+{
+	/* Without a build id, each copy is a binary of its own. */
+	sh_ok("objcopy -R .note.gnu.build-id mine");
+	sh_ok(RECORD "--symbols=none -- " SCRIPTS "run-many-copies mine");
+	assert_whole("perf.data", "many binaries");
+	cr_assert_gt(sh_number("awk '{ sum += $NF } END { print sum }' stacks"), 100);
 }
 
 Test(unwind, the_stacks_equal_those_from_unwinding_afterwards)

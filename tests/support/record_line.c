@@ -1,8 +1,8 @@
 #include "tests/support/record_line.h"
 
 #include "core/source/kernel.h"
+#include "tests/support/mounts.h"
 
-#include <sched.h>
 #include <sys/mount.h>
 
 void record_line_init(struct record_line *line, const char *arguments)
@@ -30,9 +30,7 @@ void record_line_deinit(struct record_line *line)
 
 void pretend_pmus(const char *kind)
 {
-	require_root();
+	enter_own_mounts();
 	sh_ok("\"$SOURCE/tests/events/pmus.sh\" pmus %s", kind);
-	require(!unshare(CLONE_NEWNS), "cannot make a mount namespace");
-	cr_assert(!mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL));
 	cr_assert(!mount("pmus", "/sys/bus/event_source/devices", NULL, MS_BIND, NULL));
 }
