@@ -4,6 +4,7 @@
 
 #include <libgen.h>
 #include <limits.h>
+#include <signal.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -42,6 +43,11 @@ void scratch_enter(void)
 	setenv("BUILD", build, 1);
 	setenv("HOME", scratch, 1);
 	unsetenv("DEBUGINFOD_URLS");
+	/* Under nohup, or in a shell's background, a recorder would never hear the test's signal.
+	 */
+	signal(SIGHUP, SIG_DFL);
+	signal(SIGINT, SIG_DFL);
+	signal(SIGQUIT, SIG_DFL);
 }
 
 void scratch_leave(void)
