@@ -20,6 +20,20 @@ int rs_array_reserve(void *array_pointer, size_t *capacity, size_t count, size_t
 	return 0;
 }
 
+void *rs_calloc_unshared(size_t count, size_t item_size)
+{
+	/* Intel's CPUs fetch lines in pairs, and some of Arm's have lines of this size. */
+	const size_t line = 128;
+	size_t size;
+
+	if (__builtin_mul_overflow(count, item_size, &size) || size > SIZE_MAX - line)
+		return NULL;
+	size = rs_round_up(rs_max(size, 1), line);
+	void *memory = aligned_alloc(line, size);
+
+	return memory ? memset(memory, 0, size) : NULL;
+}
+
 /* Keeps one spare byte past the end, for the NUL after text. */
 void *rs_buffer_grow(struct rs_buffer *buffer, size_t size)
 {

@@ -40,4 +40,10 @@ static inline int rs_buffer_status(const struct rs_buffer *buffer)
  */
 int rs_array_reserve(void *array_pointer, size_t *capacity, size_t count, size_t item_size);
 
+/*
+ * As calloc(), but the memory shares no cache line with any other. What a thread writes for each
+ * sample belongs there, since a line that two CPUs use passes back and forth between them.
+ */
+void *rs_calloc_unshared(size_t count, size_t item_size);
+
 #endif

@@ -117,9 +117,12 @@ HOT struct rs_row *find_row(struct rs_aggregator *aggregator, struct rs_row_key 
 	uint32_t *hint = &aggregator->row_hints[mixed % RS_COUNT(aggregator->row_hints)];
 	struct rs_row *row = *hint < rows->count ? (struct rs_row *)rows->items + *hint : NULL;
 
-	if (row && row->key.function == key.function && row->key.event == key.event &&
-	    row->key.comm == key.comm && row->key.pid == key.pid && row->key.tid == key.tid &&
-	    row->key.cpu == key.cpu && row->key.state == key.state && row->key.cgroup == key.cgroup)
+	/* Given == and &&, gcc joins neighbouring fields on the stack, and that load stalls. */
+	if (row && row->key.function == key.function && row->key.cgroup == key.cgroup &&
+	    !((row->key.event ^ key.event) | (row->key.comm ^ key.comm) |
+	      (row->key.state ^ key.state) |
+	      (uint32_t)((row->key.pid ^ key.pid) | (row->key.tid ^ key.tid) |
+			 (row->key.cpu ^ key.cpu))))
 		return row;
 	const struct rs_row_key stored = key;
 
@@ -308,19 +311,24 @@ HOT int count_sample(struct rs_aggregator *aggregator, const struct rs_record *r
 		return 0;
 	const struct rs_task_state *task = rs_resolver_task(
 		resolver, where->pid, where->tid, aggregator->in_order ? UINT64_MAX : where->time);
+	const struct rs_function *leaf = rs_resolver_function(resolver, task, mode, sample->ip);
+	const size_t depth =
+		options->shape != RS_PROFILE_ROWS || is_wait
+			? rs_resolver_stack(resolver, task, &record->event->attr, mode, sample)
+			: 0;
+	/* Every field is named, or gcc would first clear them all with a slow string instruction.
+	 */
 	struct rs_counted counted = { .event = event,
+				      .state = RS_THREAD_RUNNING,
 				      .task = *task,
 				      .time = where->time,
 				      .cpu = where->cpu,
 				      .cgroup = sample->cgroup,
 				      .period = period,
-				      .leaf = rs_resolver_function(resolver, task, mode,
-								   sample->ip),
-				      .stack = resolver->stack };
+				      .leaf = leaf,
+				      .stack = resolver->stack,
+				      .depth = depth };
 
-	if (options->shape != RS_PROFILE_ROWS || is_wait)
-		counted.depth =
-			rs_resolver_stack(resolver, task, &record->event->attr, mode, sample);
 	return is_wait ? rs_waits_begin(aggregator->waits, &counted) : count(aggregator, &counted);
 }
 

@@ -7,10 +7,11 @@
 
 int rs_profile_counts_init(struct rs_profile_counts *counts, const struct rs_profile *profile)
 {
-	counts->events = calloc(profile->header->event_count + 1, sizeof(*counts->events));
+	counts->events =
+		rs_calloc_unshared(profile->header->event_count + 1, sizeof(*counts->events));
 	if (profile->options.timeline &&
-	    (counts->timelines =
-		     calloc(profile->header->event_count + 1, sizeof(*counts->timelines))))
+	    (counts->timelines = rs_calloc_unshared(profile->header->event_count + 1,
+						    sizeof(*counts->timelines))))
 		counts->timeline_count = profile->header->event_count;
 	if (!counts->events || (profile->options.timeline && !counts->timelines))
 		return -ENOMEM;

@@ -1,9 +1,16 @@
 #include "core/profile/keyed.h"
 
+#include "core/base/buffer.h"
+
 bool rs_keyed_grow(struct rs_keyed *array, size_t key_size, size_t item_size)
 {
 	const size_t capacity = rs_max(256, 2 * array->capacity);
-	void *items = capacity < INT32_MAX ? reallocarray(array->items, capacity, item_size) : NULL;
+
+	if (capacity >= INT32_MAX)
+		return false;
+	/* While there are few items, the first may well be written for each sample. */
+	void *items = array->items ? reallocarray(array->items, capacity, item_size)
+				   : rs_calloc_unshared(capacity, item_size);
 
 	if (!items)
 		return false;

@@ -4,8 +4,6 @@
 #include "core/read/scan.h"
 
 #define FIRST_PERIOD_SHIFT 20 /* about a millisecond */
-/* Spare items after an array, so that it shares no cache line with another thread's. */
-#define SPARE 4
 
 void rs_stats_destroy(struct rs_stats *stats)
 {
@@ -27,9 +25,10 @@ static struct rs_stats *create_empty(const struct rs_reader *reader)
 	stats->ours = rs_metadata_get(stats->header, &(struct rs_metadata){ 0 });
 	stats->span.first = UINT64_MAX;
 	stats->period_shift = FIRST_PERIOD_SHIFT;
-	stats->events = calloc(stats->header->event_count + 1 + SPARE, sizeof(*stats->events));
+	stats->events = rs_calloc_unshared(stats->header->event_count + 1, sizeof(*stats->events));
 	stats->cpus = calloc(RS_MAX_CPUS, sizeof(*stats->cpus));
-	stats->streams = calloc(rs_reader_stream_count(reader) + SPARE, sizeof(*stats->streams));
+	stats->streams =
+		rs_calloc_unshared(rs_reader_stream_count(reader), sizeof(*stats->streams));
 	if (stats->events && stats->cpus && stats->streams)
 		return stats;
 	rs_stats_destroy(stats);

@@ -4,10 +4,19 @@ int rs_usage_cover(struct rs_usage *usage, const struct rs_catalog *catalog)
 {
 	const size_t count = rs_catalog_count(catalog);
 
-	if (rs_array_reserve(&usage->binaries, &usage->capacity, count, sizeof(*usage->binaries)))
-		return -ENOMEM;
-	while (usage->count < count)
-		usage->binaries[usage->count++] = (struct rs_binary_usage){ 0 };
+	if (count > usage->capacity) {
+		const size_t capacity = count + count / 2;
+		struct rs_binary_usage *binaries = rs_calloc_unshared(capacity, sizeof(*binaries));
+
+		if (!binaries)
+			return -ENOMEM;
+		if (usage->count)
+			memcpy(binaries, usage->binaries, usage->count * sizeof(*binaries));
+		free(usage->binaries);
+		usage->binaries = binaries;
+		usage->capacity = capacity;
+	}
+	usage->count = rs_max(usage->count, count);
 	return 0;
 }
 
