@@ -114,6 +114,14 @@ int rs_write_all(int fd, const void *bytes, size_t size)
 	return 0;
 }
 
+int rs_reopen(int fd, int flags)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	return open(path, flags | O_CLOEXEC);
+}
+
 bool rs_is_unlinked(int fd)
 {
 	struct stat status;

@@ -23,6 +23,9 @@ int rs_write_at(int fd, const void *bytes, size_t size, uint64_t offset);
 /* Writes everything at the file position, waiting if the fd is non-blocking. */
 int rs_write_all(int fd, const void *bytes, size_t size);
 
+/* Gives another fd for an open file, even a deleted one, or -1 as open() does. */
+int rs_reopen(int fd, int flags);
+
 /* Whether an open file or directory has been deleted. */
 bool rs_is_unlinked(int fd);
 

@@ -23,10 +23,7 @@ bool rs_maps_binary(const struct rs_mmap_record *mapping)
 /* Opens for reading what an O_PATH fd refers to, if that is a regular file. */
 static int reopen(int handle, const struct stat *status)
 {
-	char path[64];
-
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-	return S_ISREG(status->st_mode) ? open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC) : -1;
+	return S_ISREG(status->st_mode) ? rs_reopen(handle, O_RDONLY | O_NONBLOCK) : -1;
 }
 
 static int open_link(const char *link, const struct rs_credentials *who)

@@ -282,7 +282,7 @@ static int find_rules(void *context, const struct rs_binary *binary, uint64_t of
 	const int result = rs_table_cache_rules(tables, entry->pointer, offset, rules);
 
 	if (result == -EAGAIN)
-		client->table_is_coming = !rs_table_cache_is_overdue(entry->pointer);
+		client->table_is_coming = !rs_table_cache_is_overdue(tables, entry->pointer);
 	/* A vdso that we lack still has frame pointers. */
 	return result == -ENOENT && binary->kind == RS_BINARY_VDSO ? 0 : result;
 }

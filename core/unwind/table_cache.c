@@ -1,43 +1,44 @@
 #include "core/unwind/table_cache.h"
 
+#include "core/base/files.h"
 #include "core/base/map.h"
-#include "core/base/thread.h"
 #include "core/binfile/mapped.h"
 #include "core/binfile/opener.h"
 #include "core/binfile/vdso.h"
 #include "core/symbols/unwind_table.h"
+#include "core/unwind/loaders.h"
 
+#include <pthread.h>
 #include <stdatomic.h>
 
 #define MOST_BYTES (64 * RS_MIB)
 #define LARGEST_SECTION (32 * RS_MIB)
 #define MOST_FILES 384 /* each holds an fd */
 #define OPEN_SECONDS 3
-#define END_SECONDS 2
-/* One file is read at a time, but after this long another loader goes on with the next. */
-#define TURN (100 * RS_MILLISECOND)
-#define MOST_LOADERS 16
-/* After this long in the queue, as on a hung mount, a table is not waited for. */
+/* How long samples wait for a table. After one has not come, others of its mount may follow. */
 #define PATIENCE (5 * RS_SECOND)
+#define SHORT_PATIENCE (500 * RS_MILLISECOND)
 
 enum table_state {
 	TABLE_UNOPENED,
 	TABLE_OPEN,
 	TABLE_LOADED,
 	TABLE_MISSING, /* until another process maps it */
+	TABLE_EVICTED, /* for a loader to free, since closing a deleted file waits for the disk */
 };
 
 struct rs_cached_table {
 	uint64_t key;
 	_Atomic enum table_state state;
 	_Atomic uint64_t last_used;
-	_Atomic uint64_t deadline;
+	_Atomic uint64_t waited_since;
+	atomic_bool overdue;
 
 	/* Under the cache's lock, and a loader's own while `queued`. */
 	struct rs_mmap_record mapping;
 	bool wanted, queued;
-	struct rs_cached_table *next;
-	int fd;
+	struct rs_loader_job job;
+	int handle; /* O_PATH, since closing a readable file waits for a FUSE server */
 	struct rs_elf elf;
 	struct rs_unwind_table table; /* constant while it is loaded */
 	size_t bytes;
@@ -45,24 +46,22 @@ struct rs_cached_table {
 };
 
 struct rs_table_cache {
-	atomic_size_t holders; /* the owner and the loaders; whichever lets go last frees it */
+	struct rs_loaders *loaders;
 	atomic_size_t bytes, count;
 	_Atomic uint64_t clock; /* counts uses */
+	_Atomic uint64_t short_patience_until;
 
 	pthread_mutex_t opener_lock;
 	struct rs_opener opener;
 
 	pthread_mutex_t lock; /* guards the rest */
-	pthread_cond_t changed;
 	struct rs_map tables;
-	struct rs_cached_table *first, *last; /* the loaders' queue */
-	pthread_t loaders[MOST_LOADERS];
-	size_t loader_count, idle_count;
-	const struct rs_cached_table
-		*turn; /* the last one taken from the queue, until it is done */
-	uint64_t turn_began;
-	bool ending;
 };
+
+static struct rs_cached_table *table_of(struct rs_loader_job *job)
+{
+	return RS_CONTAINER(job, struct rs_cached_table, job);
+}
 
 static void unload(struct rs_table_cache *cache, struct rs_cached_table *table)
 {
@@ -73,20 +72,27 @@ static void unload(struct rs_table_cache *cache, struct rs_cached_table *table)
 	table->wanted = false;
 }
 
-static void free_table(struct rs_table_cache *cache, struct rs_cached_table *table)
+static void free_table(struct rs_cached_table *table)
 {
-	unload(cache, table);
-	rs_close(&table->fd);
+	rs_close(&table->handle);
 	free(table);
-	cache->count--;
 }
 
-static void let_go(struct rs_table_cache *cache)
+static void free_cache(void *context, struct rs_loader_job *left)
 {
-	if (--cache->holders)
-		return;
-	rs_map_for_each (entry, &cache->tables)
-		free_table(cache, entry->pointer);
+	struct rs_table_cache *cache = context;
+
+	while (left) {
+		struct rs_cached_table *table = table_of(left);
+
+		left = left->next;
+		if (table->state == TABLE_EVICTED)
+			free_table(table);
+	}
+	rs_map_for_each (entry, &cache->tables) {
+		unload(cache, entry->pointer);
+		free_table(entry->pointer);
+	}
 	rs_map_deinit(&cache->tables);
 	free(cache);
 }
@@ -98,6 +104,7 @@ static bool is_vdso(const struct rs_cached_table *table)
 
 static enum table_state open_file(struct rs_table_cache *cache, struct rs_cached_table *table)
 {
+	RS_AUTO_CLOSE int fd = -1;
 	struct rs_build_id id;
 
 	/* A 32-bit task has another vdso than ours. */
@@ -105,20 +112,28 @@ static enum table_state open_file(struct rs_table_cache *cache, struct rs_cached
 		return table->mapping.start > UINT32_MAX ? TABLE_OPEN : TABLE_MISSING;
 	/* Only a mapping without a build id names its device, which can then be left alone. */
 	if (table->mapping.build_id.size) {
-		table->fd = rs_open_mapped(&table->mapping, &id);
+		fd = rs_open_mapped(&table->mapping, &id);
 	} else {
 		pthread_mutex_lock(&cache->opener_lock);
-		table->fd = rs_opener_open(&cache->opener, &table->mapping, OPEN_SECONDS, &id);
+		fd = rs_opener_open(&cache->opener, &table->mapping, OPEN_SECONDS, &id);
 		pthread_mutex_unlock(&cache->opener_lock);
 	}
-	return table->fd >= 0 ? TABLE_OPEN : TABLE_MISSING;
+	table->handle = fd < 0 ? -1 : rs_reopen(fd, O_PATH);
+	return table->handle >= 0 ? TABLE_OPEN : TABLE_MISSING;
 }
 
 /* A file that is no ELF file has an empty table. */
 static enum table_state load(struct rs_table_cache *cache, struct rs_cached_table *table)
 {
+	RS_AUTO_CLOSE int fd =
+		is_vdso(table) ? -1 : rs_reopen(table->handle, O_RDONLY | O_NONBLOCK);
+
+	if (!is_vdso(table) && fd < 0) {
+		rs_close(&table->handle);
+		return TABLE_MISSING;
+	}
 	if (is_vdso(table) ? rs_elf_open_own_vdso(&table->elf)
-			   : rs_elf_open_unmapped(&table->elf, table->fd))
+			   : rs_elf_open_unmapped(&table->elf, fd))
 		return TABLE_LOADED;
 	if (rs_unwind_table_init(&table->table, &table->elf, &(struct rs_elf){ 0 },
 				 LARGEST_SECTION))
@@ -131,7 +146,8 @@ static enum table_state load(struct rs_table_cache *cache, struct rs_cached_tabl
 
 static bool needs_loader(const struct rs_cached_table *table)
 {
-	return table->state == TABLE_UNOPENED || (table->state == TABLE_OPEN && table->wanted);
+	return table->state == TABLE_UNOPENED || table->state == TABLE_EVICTED ||
+	       (table->state == TABLE_OPEN && table->wanted);
 }
 
 /* With the lock held. */
@@ -140,84 +156,28 @@ static void enqueue(struct rs_table_cache *cache, struct rs_cached_table *table)
 	if (table->queued || !needs_loader(table))
 		return;
 	table->queued = true;
-	/* If every loader is stuck, that wait counts too. */
-	table->deadline =
-		(cache->idle_count ? rs_now(CLOCK_MONOTONIC) : cache->turn_began) + PATIENCE;
-	table->next = NULL;
-	*(cache->first ? &cache->last->next : &cache->first) = table;
-	cache->last = table;
-	pthread_cond_broadcast(&cache->changed);
+	table->waited_since = rs_now(CLOCK_MONOTONIC) - rs_loaders_time_stuck(cache->loaders);
+	table->overdue = false;
+	rs_loaders_add(cache->loaders, &table->job);
 }
 
-/* With the lock held. Waits for a table and for its turn. Gives NULL when the cache ends. */
-static struct rs_cached_table *dequeue(struct rs_table_cache *cache)
+static void run_job(void *context, struct rs_loader_job *job)
 {
-	while (!cache->ending) {
-		struct rs_cached_table *table = cache->first;
-		const uint64_t now = rs_now(CLOCK_MONOTONIC), turn_ends = cache->turn_began + TURN;
+	struct rs_table_cache *cache = context;
+	struct rs_cached_table *table = table_of(job);
 
-		if (!table) {
-			pthread_cond_wait(&cache->changed, &cache->lock);
-		} else if (cache->turn && now < turn_ends) {
-			const struct timespec until = { (time_t)(turn_ends / RS_SECOND),
-							(long)(turn_ends % RS_SECOND) };
-
-			pthread_cond_clockwait(&cache->changed, &cache->lock, CLOCK_MONOTONIC,
-					       &until);
-		} else {
-			cache->first = table->next;
-			cache->turn = table;
-			cache->turn_began = now;
-			return table;
-		}
+	if (table->state == TABLE_EVICTED) {
+		free_table(table);
+		return;
 	}
-	return NULL;
-}
-
-static void *run_loader(void *argument);
-
-/* With the lock held. */
-static int add_loader(struct rs_table_cache *cache)
-{
-	const int result = rs_thread_start(&cache->loaders[cache->loader_count], "rs-unwind",
-					   run_loader, cache);
-
-	if (result)
-		return result;
-	cache->holders++;
-	cache->loader_count++;
-	cache->idle_count++;
-	return 0;
-}
-
-static void *run_loader(void *argument)
-{
-	struct rs_table_cache *cache = argument;
+	const enum table_state state =
+		table->state == TABLE_UNOPENED ? open_file(cache, table) : load(cache, table);
 
 	pthread_mutex_lock(&cache->lock);
-	for (struct rs_cached_table *table; (table = dequeue(cache));) {
-		/*
-		 * Any file may hang, so one loader stands by. It is started here, since it would
-		 * inherit a worker's CPU and priority. If threads are refused, we do without.
-		 */
-		if (!--cache->idle_count && cache->loader_count < MOST_LOADERS)
-			add_loader(cache);
-		pthread_mutex_unlock(&cache->lock);
-		const enum table_state state = table->state == TABLE_UNOPENED
-						       ? open_file(cache, table)
-						       : load(cache, table);
-
-		pthread_mutex_lock(&cache->lock);
-		cache->idle_count++;
-		if (cache->turn == table)
-			cache->turn = NULL;
-		table->state = state;
-		table->queued = false;
-		enqueue(cache, table);
-	}
+	table->queued = false;
+	table->state = state;
+	enqueue(cache, table);
 	pthread_mutex_unlock(&cache->lock);
-	let_go(cache);
-	return NULL;
 }
 
 int rs_table_cache_create(struct rs_table_cache **cache)
@@ -226,15 +186,12 @@ int rs_table_cache_create(struct rs_table_cache **cache)
 
 	if (!made)
 		return -ENOMEM;
-	*made = (struct rs_table_cache){ .holders = 1,
-					 .opener_lock = PTHREAD_MUTEX_INITIALIZER,
-					 .lock = PTHREAD_MUTEX_INITIALIZER,
-					 .changed = PTHREAD_COND_INITIALIZER };
+	*made = (struct rs_table_cache){ .opener_lock = PTHREAD_MUTEX_INITIALIZER,
+					 .lock = PTHREAD_MUTEX_INITIALIZER };
 	elf_version(EV_CURRENT);
-	pthread_mutex_lock(&made->lock);
-	const int result = add_loader(made);
+	const int result = rs_loaders_create(
+		&(struct rs_loaders_setup){ run_job, free_cache, made }, &made->loaders);
 
-	pthread_mutex_unlock(&made->lock);
 	if (result)
 		free(made);
 	else
@@ -244,18 +201,7 @@ int rs_table_cache_create(struct rs_table_cache **cache)
 
 void rs_table_cache_destroy(struct rs_table_cache *cache)
 {
-	struct timespec until;
-
-	pthread_mutex_lock(&cache->lock);
-	cache->ending = true;
-	pthread_cond_broadcast(&cache->changed);
-	pthread_mutex_unlock(&cache->lock);
-	clock_gettime(CLOCK_REALTIME, &until);
-	until.tv_sec += END_SECONDS;
-	for (size_t i = 0; i < cache->loader_count; i++)
-		if (pthread_timedjoin_np(cache->loaders[i], NULL, &until))
-			pthread_detach(cache->loaders[i]);
-	let_go(cache);
+	rs_loaders_destroy(cache->loaders);
 }
 
 static uint64_t key_of(const struct rs_mmap_record *mapping)
@@ -287,7 +233,7 @@ static struct rs_cached_table *find_or_add(struct rs_table_cache *cache,
 		return NULL;
 	}
 	*table = (struct rs_cached_table){
-		.key = key, .last_used = cache->clock, .mapping = *mapping, .fd = -1
+		.key = key, .last_used = cache->clock, .mapping = *mapping, .handle = -1
 	};
 	table->mapping.path = memcpy(table->path, mapping->path, path_size);
 	cache->count++;
@@ -342,9 +288,16 @@ int rs_table_cache_rules(struct rs_table_cache *cache, struct rs_cached_table *t
 	return rs_unwind_table_read_rules(&table->table, offset, rules) == -ENOMEM ? -ENOMEM : 0;
 }
 
-bool rs_table_cache_is_overdue(const struct rs_cached_table *table)
+bool rs_table_cache_is_overdue(struct rs_table_cache *cache, struct rs_cached_table *table)
 {
-	return rs_now(CLOCK_MONOTONIC) >= table->deadline;
+	const uint64_t now = rs_now(CLOCK_MONOTONIC);
+	const uint64_t patience = now < cache->short_patience_until ? SHORT_PATIENCE : PATIENCE;
+
+	if (!table->overdue && now >= table->waited_since + patience) {
+		table->overdue = true;
+		cache->short_patience_until = now + PATIENCE;
+	}
+	return table->overdue;
 }
 
 bool rs_table_cache_is_full(const struct rs_table_cache *cache)
@@ -368,15 +321,44 @@ static struct rs_cached_table *least_used(const struct rs_table_cache *cache, bo
 	return found;
 }
 
+/* With the lock held. */
+static void forget(struct rs_table_cache *cache, struct rs_cached_table *table)
+{
+	rs_map_remove(&cache->tables, table->key);
+	cache->count--;
+	unload(cache, table);
+	if (table->handle < 0) {
+		free_table(table);
+		return;
+	}
+	table->state = TABLE_EVICTED;
+	enqueue(cache, table);
+}
+
+/* With the lock held. */
+static void forget_unopened(struct rs_table_cache *cache)
+{
+	for (struct rs_loader_job *job = rs_loaders_take_back(cache->loaders); job;) {
+		struct rs_cached_table *table = table_of(job);
+
+		job = job->next;
+		if (table->state == TABLE_UNOPENED)
+			forget(cache, table);
+		else
+			rs_loaders_add(cache->loaders, &table->job);
+	}
+}
+
 void rs_table_cache_evict(struct rs_table_cache *cache)
 {
 	struct rs_cached_table *table;
 
 	pthread_mutex_lock(&cache->lock);
-	while (cache->count > MOST_FILES * 3 / 4 && (table = least_used(cache, false))) {
-		rs_map_remove(&cache->tables, table->key);
-		free_table(cache, table);
-	}
+	/* Files that no loader comes for must not push out tables that could never load again. */
+	if (rs_loaders_time_stuck(cache->loaders) >= SHORT_PATIENCE)
+		forget_unopened(cache);
+	while (cache->count > MOST_FILES * 3 / 4 && (table = least_used(cache, false)))
+		forget(cache, table);
 	/* The file stays open, since it may have been deleted. */
 	while (cache->bytes > MOST_BYTES * 3 / 4 && (table = least_used(cache, true))) {
 		unload(cache, table);

@@ -1,8 +1,7 @@
 /*
- * The unwind tables of a live recording, which all workers share. The cache's own threads, the
- * loaders, open each binary as soon as it is mapped, and read its table when a sample first needs
- * it. Workers therefore never touch a target's file system. A file that hangs holds only one
- * loader.
+ * The unwind tables of a live recording, which all workers share. The cache's loaders open each
+ * binary as soon as it is mapped, and read its table when a sample first needs it. Workers
+ * therefore never touch a target's file system, which may hang.
  */
 #ifndef RS_UNWIND_TABLE_CACHE_H
 #define RS_UNWIND_TABLE_CACHE_H
@@ -29,7 +28,7 @@ struct rs_cached_table *rs_table_cache_get(struct rs_table_cache *cache,
 int rs_table_cache_rules(struct rs_table_cache *cache, struct rs_cached_table *table,
 			 uint64_t offset, struct rs_unwind_rules **rules);
 /* After -EAGAIN: whether the table has taken so long that samples should not wait for it. */
-bool rs_table_cache_is_overdue(const struct rs_cached_table *table);
+bool rs_table_cache_is_overdue(struct rs_table_cache *cache, struct rs_cached_table *table);
 
 bool rs_table_cache_is_full(const struct rs_table_cache *cache);
 /* Frees the tables that were used longest ago. Nobody may be using any table meanwhile. */
