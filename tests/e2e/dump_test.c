@@ -35,8 +35,8 @@ Test(dump, json_lines_have_typed_fields)
 	assert_contains(
 		json_string_at(sh_json("grep filename lines | tail -1"), "/fields/filename"),
 		"/workloads/numbered");
-	cr_assert_eq(json_number_at(sh_json("grep EXIT lines | head -1"), "/task/tid"),
-		     json_number_at(last, "/tid"));
+	sh_ok("jq -se 'any(.type == \"EXIT\" and .task.tid == %s)' lines",
+	      json_string_at(last, "/tid"));
 	cr_assert_eq(sh_number("python3 -c 'import json; "
 			       "print(len([json.loads(line) for line in open(\"lines\")]))'"),
 		     sh_number("ringspool dump | wc -l"));

@@ -274,7 +274,7 @@ Test(symbol_limits, a_hung_mount_keeps_neither_seal_nor_destroy_waiting)
 	close(fuse);
 	umount2("hung", MNT_DETACH);
 	/* It wakes to an error, and frees the symbol store. */
-	sh_ok("while grep -qsx rs-keeper /proc/%d/task/*/comm; do sleep 0.01; done", getpid());
+	sh_ok("while grep -qsx rs-symbols /proc/%d/task/*/comm; do sleep 0.01; done", getpid());
 	rs_header_deinit(&header);
 	cr_assert_gt(said.size, 0);
 	assert_contains((char *)said.data, "hung mount");

@@ -51,7 +51,9 @@ Test(unwind, it_combines_with_every_kind_of_output)
 	}
 	sh_ok(RECORD "-o - -- ./mine > stream");
 	assert_whole("stream", "a stream");
-	sh_ok("./mine 800 & sleep 0.1; " RECORD "-o attached -p $!");
+	sh_ok(". " SCRIPTS "waiting.sh; ./mine 30000 & until_true 'grep -q libc /proc/$!/maps && "
+	      "grep -qx mine /proc/$!/comm'; " RECORD
+	      "-o attached --duration 0.7s -p $! && kill $!");
 	assert_whole("attached", "-p");
 }
 
@@ -89,7 +91,7 @@ Test(unwind, a_binary_that_comes_and_goes_amid_routine_programs_is_unwound_and_k
 	for (size_t i = 0; i < RS_COUNT(paths); i++) {
 		sh_ok("cp mine kept; " RECORD
 		      "%s -- sh -c 'for i in $(seq 300); do /bin/true; done; "
-		      "./mine 30; rm mine'",
+		      "./mine 100; rm mine'",
 		      paths[i]);
 		assert_whole("perf.data", paths[i]);
 		cr_expect_eq(sh_number("jq .stacks.binary_missing summary.json"), 0, "%s",

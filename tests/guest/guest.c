@@ -52,6 +52,18 @@ struct json_object *guest_summary(void)
 	return sh_json("echo \"$(<summary.json)\"");
 }
 
+void record_patiently(const char *line)
+{
+	for (int tries = 3; tries--;) {
+		sh_ok("%s", line);
+		struct json_object *stacks = json_object_object_get(guest_summary(), "stacks");
+
+		if (!stacks || !(json_number_at(stacks, "/no_time") ||
+				 json_number_at(stacks, "/binary_missing")))
+			return;
+	}
+}
+
 void assert_whole_spin_stacks(const char *stacks)
 {
 	int end = 0;

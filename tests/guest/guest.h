@@ -24,6 +24,12 @@ struct json_object *guest_summary(void);
 /* What stock perf finds in the recording, as checked by `check-numbered ARGUMENTS`. */
 uint64_t numbered_in(const char *recording, const char *arguments);
 
+/*
+ * Runs a command line that records with --summary summary.json. On a busy host the guest can be so
+ * slow that --unwind gives up waiting for a binary. If the summary says so, it tries twice more.
+ */
+void record_patiently(const char *line);
+
 /* What fold-stacks printed has both leaves, each under all of its callers, and nothing else. */
 void assert_whole_spin_stacks(const char *stacks);
 

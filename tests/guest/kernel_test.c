@@ -55,18 +55,8 @@ Test(kernel, kept_plus_lost_is_what_was_made)
 
 Test(kernel, stacks_are_unwound_and_named_once_the_program_has_gone)
 {
-	/* On a busy host the guest can be so slow that the recorder gives up waiting for a binary.
-	 */
-	for (int tries = 3; tries--;) {
-		sh_ok("cp $BUILD/workloads/spin . && "
-		      "ringspool record -m 1M -F 200 --unwind --summary summary.json -- ./spin "
-		      "1500 && rm spin");
-		struct json_object *summary = guest_summary();
-
-		if (!json_number_at(summary, "/stacks/no_time") &&
-		    !json_number_at(summary, "/stacks/binary_missing"))
-			break;
-	}
+	record_patiently("cp $BUILD/workloads/spin . && ringspool record -m 1M -F 200 --unwind "
+			 "--summary summary.json -- ./spin 1500 && rm spin");
 	assert_whole_spin_stacks(sh_ok(GUEST_SCRIPTS "fold-stacks ringspool perf.data").out);
 }
 

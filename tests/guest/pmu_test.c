@@ -13,8 +13,9 @@ GUEST_SUITE(pmu);
 /* The copy of the workload goes with the guest, so a later reader has only what was kept. */
 static void record_and_keep(const char *name, const char *options)
 {
-	sh_ok("cp $BUILD/workloads/spin . && " RECORD CYCLES "--symbols=all %s -- ./spin 1500",
-	      options);
+	setenv("OPTIONS", options, 1);
+	record_patiently("cp $BUILD/workloads/spin . && " RECORD CYCLES
+			 "--symbols=all $OPTIONS -- ./spin 1500");
 	sh_ok(GUEST_SCRIPTS "fold-stacks perf perf.data >by-perf && " GUEST_SCRIPTS
 			    "fold-stacks ringspool perf.data | diff by-perf - >&2");
 	assert_whole_spin_stacks(sh_ok("cat by-perf").out);

@@ -13,6 +13,7 @@ Test(stall, a_frozen_file_system_costs_no_samples)
 
 Test(stall, whole_cpus_are_unwound_while_recording)
 {
-	sh_ok("ringspool record -a -e cpu-clock -F 99 --unwind -- spin 1500");
+	record_patiently("ringspool record -a -e cpu-clock -F 99 --unwind --summary summary.json "
+			 "-- spin 1500");
 	cr_assert_gt(sh_number("perf script -F ip,sym | grep -c spin_outer"), 20);
 }

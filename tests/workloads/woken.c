@@ -28,6 +28,8 @@ static int sleep_often(long count, uint64_t start)
 		return 1;
 	while (count--)
 		usleep(1000);
+	/* A wait for a CPU after this point would be missing from the figures. */
+	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
 	FILE *file = fopen("/proc/self/schedstat", "re");
 
 	if (!file || !fgets(text, sizeof(text), file) || fclose(file))
