@@ -90,10 +90,11 @@ static pid_t open_and_stop(struct rs_table_cache *cache, struct rs_binary *binar
 {
 	enter_own_mounts();
 	require(!sh("command -v bindfs && test -w /dev/fuse").status, "needs FUSE and bindfs");
+	/* Only with locks forwarded does bindfs have the kernel wait for it in close(). */
 	const pid_t server = (pid_t)sh_number(
-		"mkdir real served; timeout -s KILL 200 "
-		"sh -c 'echo $$; exec bindfs -f real served > /dev/null' & . " SCRIPTS
-		"waiting.sh; until_true 'mountpoint -q served'");
+		"mkdir real served; timeout -s KILL 200 sh -c 'echo $$; exec bindfs -f "
+		"--multithreaded --enable-lock-forwarding real served > /dev/null' & "
+		". " SCRIPTS "waiting.sh; until_true 'mountpoint -q served'");
 
 	for (int i = 0; i < count; i++) {
 		binaries[i] = make_binary("served", 100 + i, "8");
