@@ -14,7 +14,9 @@
  */
 #define HISTORY_GROWTH (8 * RS_MIB)
 /* How long a sample waits for the task records that are in other workers' rings. */
-#define PATIENCE (5 * RS_SECOND)
+#define HISTORY_PATIENCE (5 * RS_SECOND)
+/* How long it waits for all of its tables, which may be so large that they evict each other. */
+#define TABLES_PATIENCE (10 * RS_SECOND)
 
 struct rs_live_unwinder {
 	struct rs_live_unwinder_setup setup;
@@ -42,8 +44,10 @@ struct rs_unwind_client {
 	uint32_t epoch;
 	struct rs_map tables; /* by the binary's index */
 	uint64_t awaited;     /* the time up to which it last waited for the history */
-	uint64_t waiting_since;
-	bool table_is_coming; /* the last one that was not loaded is worth waiting for */
+	uint64_t history_wait_began;
+	uint64_t tables_wait_began; /* 0 once a sample has been written */
+	uint64_t no_wait_until;     /* for tables, after it has given up on them */
+	bool table_is_coming;       /* the last one that was not loaded is worth waiting for */
 	struct rs_resolver resolver;
 };
 
@@ -352,9 +356,20 @@ static bool waits_for_history(struct rs_unwind_client *client, uint64_t time)
 
 	if (client->awaited <= client->unwinder->complete) {
 		client->awaited = time;
-		client->waiting_since = now;
+		client->history_wait_began = now;
 	}
-	return now - client->waiting_since < PATIENCE;
+	return now - client->history_wait_began < HISTORY_PATIENCE;
+}
+
+static bool waits_for_table(struct rs_unwind_client *client)
+{
+	const uint64_t now = rs_now(CLOCK_MONOTONIC);
+
+	if (!client->tables_wait_began)
+		client->tables_wait_began = now;
+	if (now - client->tables_wait_began >= TABLES_PATIENCE)
+		client->no_wait_until = now + TABLES_PATIENCE;
+	return client->table_is_coming && now >= client->no_wait_until;
 }
 
 size_t rs_unwind_client_rewrite(struct rs_unwind_client *client, const struct perf_event_attr *attr,
@@ -383,8 +398,9 @@ size_t rs_unwind_client_rewrite(struct rs_unwind_client *client, const struct pe
 	const bool finished = rs_resolver_chain(resolver, task, attr, &sample) && known;
 
 	if (!finished && !hurry &&
-	    (known ? client->table_is_coming : waits_for_history(client, sample.where.time)))
+	    (known ? waits_for_table(client) : waits_for_history(client, sample.where.time)))
 		return 0;
+	client->tables_wait_began = 0;
 	*stacks = known ? resolver->stacks
 			: (struct rs_stack_counts){ .of[RS_STACK_NO_TIME] = rs_stack_counts_total(
 							    &resolver->stacks) };

@@ -15,7 +15,10 @@
 #define LARGEST_SECTION (32 * RS_MIB)
 #define MOST_FILES 384 /* each holds an fd */
 #define OPEN_SECONDS 3
-/* How long samples wait for a table. After one has not come, others of its mount may follow. */
+/*
+ * How long samples wait for a table. A dead mount may hold many, so just after one has not come,
+ * every table gets less time.
+ */
 #define PATIENCE (5 * RS_SECOND)
 #define SHORT_PATIENCE (500 * RS_MILLISECOND)
 
@@ -110,7 +113,7 @@ static enum table_state open_file(struct rs_table_cache *cache, struct rs_cached
 	/* A 32-bit task has another vdso than ours. */
 	if (is_vdso(table))
 		return table->mapping.start > UINT32_MAX ? TABLE_OPEN : TABLE_MISSING;
-	/* Only a mapping without a build id names its device, which can then be left alone. */
+	/* The opener skips devices that hang, but a mapping with a build id names no device. */
 	if (table->mapping.build_id.size) {
 		fd = rs_open_mapped(&table->mapping, &id);
 	} else {
@@ -118,7 +121,10 @@ static enum table_state open_file(struct rs_table_cache *cache, struct rs_cached
 		fd = rs_opener_open(&cache->opener, &table->mapping, OPEN_SECONDS, &id);
 		pthread_mutex_unlock(&cache->opener_lock);
 	}
-	table->handle = fd < 0 ? -1 : rs_reopen(fd, O_PATH);
+	if (fd >= 0) {
+		rs_close(&table->handle);
+		table->handle = rs_reopen(fd, O_PATH);
+	}
 	return table->handle >= 0 ? TABLE_OPEN : TABLE_MISSING;
 }
 
@@ -128,10 +134,8 @@ static enum table_state load(struct rs_table_cache *cache, struct rs_cached_tabl
 	RS_AUTO_CLOSE int fd =
 		is_vdso(table) ? -1 : rs_reopen(table->handle, O_RDONLY | O_NONBLOCK);
 
-	if (!is_vdso(table) && fd < 0) {
-		rs_close(&table->handle);
+	if (!is_vdso(table) && fd < 0)
 		return TABLE_MISSING;
-	}
 	if (is_vdso(table) ? rs_elf_open_own_vdso(&table->elf)
 			   : rs_elf_open_unmapped(&table->elf, fd))
 		return TABLE_LOADED;
@@ -332,6 +336,7 @@ static void forget(struct rs_table_cache *cache, struct rs_cached_table *table)
 		return;
 	}
 	table->state = TABLE_EVICTED;
+	table->queued = false;
 	enqueue(cache, table);
 }
 
@@ -355,12 +360,16 @@ void rs_table_cache_evict(struct rs_table_cache *cache)
 
 	pthread_mutex_lock(&cache->lock);
 	/* Files that no loader comes for must not push out tables that could never load again. */
-	if (rs_loaders_time_stuck(cache->loaders) >= SHORT_PATIENCE)
+	const bool stuck = rs_loaders_time_stuck(cache->loaders) >= SHORT_PATIENCE;
+	const size_t files = stuck ? MOST_FILES : MOST_FILES * 3 / 4;
+	const size_t bytes = stuck ? MOST_BYTES : MOST_BYTES * 3 / 4;
+
+	if (stuck)
 		forget_unopened(cache);
-	while (cache->count > MOST_FILES * 3 / 4 && (table = least_used(cache, false)))
+	while (cache->count > files && (table = least_used(cache, false)))
 		forget(cache, table);
-	/* The file stays open, since it may have been deleted. */
-	while (cache->bytes > MOST_BYTES * 3 / 4 && (table = least_used(cache, true))) {
+	/* The handle is kept, since the file may have been deleted. */
+	while (cache->bytes > bytes && (table = least_used(cache, true))) {
 		unload(cache, table);
 		table->state = TABLE_OPEN;
 	}

@@ -122,7 +122,7 @@ static struct run record_past_hung_libraries(int count, const char *options)
 {
 	const int fuse = make_hung_libraries(count);
 	const struct run run =
-		sh(BY_PATH RECORD "--symbols=none %s -- sh -c 'for i in $(seq 20); do "
+		sh(BY_PATH RECORD "--symbols=none %s -- taskset -c 0 sh -c 'for i in $(seq 20); do "
 				  "reloads $(seq -f /dev/fd/%%g 100 %d); done; ./mine'",
 		   options, 100 + count - 1);
 

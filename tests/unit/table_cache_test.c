@@ -71,12 +71,12 @@ Test(table_cache, the_oldest_tables_are_evicted_and_load_again_although_they_wer
 	rs_table_cache_destroy(cache);
 }
 
-/* Fills the cache with files that do not exist. */
-static void crowd(struct rs_table_cache *cache)
+/* Adds files that do not exist, that many or until the cache is full. */
+static void crowd(struct rs_table_cache *cache, size_t most)
 {
 	static uint32_t number;
 
-	while (!rs_table_cache_is_full(cache)) {
+	while (most-- && !rs_table_cache_is_full(cache)) {
 		struct rs_mmap_record mapping = { .path = "/missing", .build_id.size = 20 };
 
 		number++;
@@ -98,10 +98,14 @@ static pid_t open_and_stop(struct rs_table_cache *cache, struct rs_binary *binar
 
 	for (int i = 0; i < count; i++) {
 		binaries[i] = make_binary("served", 100 + i, "8");
-		while (rs_table_cache_note(cache, &binaries[i].mapping))
+		for (int tries = 0; rs_table_cache_note(cache, &binaries[i].mapping); tries++) {
+			cr_assert_lt(tries, 60000, "%s was not opened", binaries[i].path);
 			usleep(1000);
+		}
 	}
 	cr_assert_eq(kill(server, SIGSTOP), 0);
+	sh_ok(". " SCRIPTS "waiting.sh; until_true '! grep -qv \") T \" /proc/%d/task/*/stat'",
+	      server);
 	return server;
 }
 
@@ -121,7 +125,7 @@ Test(table_cache, files_of_a_dead_mount_are_evicted_without_waiting_for_it)
 	const pid_t server = open_and_stop(cache, hung, RS_COUNT(hung));
 
 	load(cache, &healthy);
-	crowd(cache);
+	crowd(cache, SIZE_MAX);
 	rs_table_cache_evict(cache);
 	const struct rs_binary later = make_binary(".", 1, "8");
 
@@ -141,18 +145,18 @@ Test(table_cache, loaded_tables_stay_while_every_loader_hangs)
 	struct rs_table_cache *cache;
 
 	cr_assert_eq(rs_table_cache_create(&cache), 0);
-	struct rs_cached_table *loaded = load(cache, &healthy);
+	load(cache, &healthy);
+	crowd(cache, 350);
 	const pid_t server = open_and_stop(cache, hung, RS_COUNT(hung));
 
 	for (size_t i = 0; i < RS_COUNT(hung); i++)
 		last = rs_table_cache_get(cache, &hung[i]);
 	while (!rs_table_cache_is_overdue(cache, last))
 		usleep(10000);
-	crowd(cache);
+	crowd(cache, SIZE_MAX);
 	rs_table_cache_evict(cache);
 	cr_expect(!rs_table_cache_is_full(cache));
-	cr_expect_eq(rs_table_cache_get(cache, &healthy), loaded);
-	cr_expect_eq(ask_for_rules(cache, loaded), 0);
+	cr_expect_eq(ask_for_rules(cache, rs_table_cache_get(cache, &healthy)), 0);
 
 	cr_assert_eq(kill(server, SIGCONT), 0);
 	load(cache, &hung[RS_MOST_LOADERS]);
