@@ -73,7 +73,8 @@ Test(merge, the_largest_dumps_of_noise_survive_compression)
 
 Test(merge, trimmed_dumps_unwind_alike_in_perf)
 {
-	sh_ok(PERF_RECORD "-e cpu-clock -F 999 --call-graph dwarf,65528 -o in spin 100");
+	sh_ok(BARE_ENVIRONMENT PERF_RECORD
+	      "-e cpu-clock -F 999 --call-graph dwarf,32768 -o in spin 100");
 	sh_ok("ringspool merge -i in -o out");
 	cr_assert_lt(sh_number("stat -c %%s out"), sh_number("stat -c %%s in"));
 	assert_contains(sh_ok(SCRIPT "-i out | tee text").out, "spin_outer");

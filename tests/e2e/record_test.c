@@ -71,13 +71,14 @@ Test(record, perf_reads_stacks_that_do_not_compress)
 
 Test(record, compression_trims_stack_dumps_and_changes_no_stack)
 {
-	sh_ok("ringspool record -z -e cpu-clock:u --call-graph dwarf,64000 -- spin 100");
+	sh_ok(BARE_ENVIRONMENT
+	      "ringspool record -z -e cpu-clock:u --call-graph dwarf,32768 -- spin 100");
 	cr_assert_lt(sh_number("perf report -D | sed -n 's/.*ustack: size \\([0-9]*\\).*/\\1/p' | "
 			       "sort -n | tail -1"),
-		     64000);
+		     32768);
 	cr_assert_lt(sh_number("perf report -D | sed -n 's/.*\\[\\(0x[0-9a-f]*\\)\\]: "
 			       "PERF_RECORD_SAMPLE.*/\\1/p' | tail -1 | xargs printf %%d"),
-		     64000);
+		     32768);
 	assert_contains(sh_ok("perf script --no-inline -F ip,sym").out, "spin_outer");
 }
 
@@ -166,7 +167,7 @@ Test(record, the_header_is_there_before_the_workload_runs)
 
 Test(record, a_terminal_shows_a_live_line_and_a_pipe_does_not)
 {
-	const char *command = "ringspool record -e cpu-clock --duration 2.3s -- sleep 10";
+	const char *command = "ringspool record -e cpu-clock --duration 1.3s -- sleep 10";
 
 	assert_contains(sh_ok("TERM=xterm script -qec '%s > out' /dev/null", command).out, "/s  ");
 	/* Here the command prints to the terminal, and its output would run into the line. */

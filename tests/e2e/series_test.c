@@ -9,7 +9,7 @@ NUMBERED_SUITE(series);
 Test(series, every_reading_command_takes_all_segments_of_all_runs)
 {
 	sh_ok(ROTATING "-- numbered -t 2 -n 1000 -r 700");
-	cr_assert_gt(sh_number("ringspool stats --json | jq '.segments | length'"), 2);
+	cr_assert_gt(sh_number("ringspool stats --json | jq '.segments | length'"), 3);
 	cr_assert_eq(SAMPLES(""), 2000);
 	cr_assert_eq(SAMPLES("-i " SEGMENTS), 2000);
 	sh_ok("ringspool merge -o one");

@@ -91,7 +91,7 @@ Test(unwind, a_binary_that_comes_and_goes_amid_routine_programs_is_unwound_and_k
 	for (size_t i = 0; i < RS_COUNT(paths); i++) {
 		sh_ok("cp mine kept; " RECORD
 		      "%s -- sh -c 'for i in $(seq 300); do /bin/true; done; "
-		      "./mine 100; rm mine'",
+		      "./mine 30; rm mine'",
 		      paths[i]);
 		assert_whole("perf.data", paths[i]);
 		cr_expect_eq(sh_number("jq .stacks.binary_missing summary.json"), 0, "%s",
@@ -101,12 +101,14 @@ Test(unwind, a_binary_that_comes_and_goes_amid_routine_programs_is_unwound_and_k
 	}
 }
 
+#define HUNG_LIBRARIES 3
+
 /* The workload can load these by their fds, from 100 on, but their paths hang. */
-static int make_hung_libraries(int count)
+static int make_hung_libraries(void)
 {
 	enter_own_mounts();
 	sh_ok("mkdir hung; mount -t tmpfs tmpfs hung");
-	for (int i = 0; i < count; i++) {
+	for (int i = 0; i < HUNG_LIBRARIES; i++) {
 		sh_ok("cc -shared -fPIC -Wl,--build-id=0x%040x -o hung/new "
 		      "$SOURCE/tests/workloads/spin.c",
 		      i + 1);
@@ -118,13 +120,13 @@ static int make_hung_libraries(int count)
 	return mount_hung("hung");
 }
 
-static struct run record_past_hung_libraries(int count, const char *options)
+static struct run record_past_hung_libraries(const char *options)
 {
-	const int fuse = make_hung_libraries(count);
+	const int fuse = make_hung_libraries();
 	const struct run run =
 		sh(BY_PATH RECORD "--symbols=none %s -- taskset -c 0 sh -c 'for i in $(seq 20); do "
 				  "reloads $(seq -f /dev/fd/%%g 100 %d); done; ./mine'",
-		   options, 100 + count - 1);
+		   options, 100 + HUNG_LIBRARIES - 1);
 
 	close(fuse);
 	while (!umount2("hung", MNT_DETACH))
@@ -136,7 +138,7 @@ static struct run record_past_hung_libraries(int count, const char *options)
 
 Test(unwind, files_that_hang_cost_only_their_own_stacks)
 {
-	assert_contains(record_past_hung_libraries(3, "").err, "for lack of time");
+	assert_contains(record_past_hung_libraries("").err, "for lack of time");
 	const uint64_t in_libraries = sh_number("perf script -G -F ip,dso | grep -c /hung/");
 
 	cr_assert_gt(in_libraries, 100);
@@ -146,7 +148,7 @@ Test(unwind, files_that_hang_cost_only_their_own_stacks)
 
 Test(unwind, a_full_backlog_costs_frames_before_it_costs_samples)
 {
-	record_past_hung_libraries(3, "--backlog 0 -m 16M");
+	record_past_hung_libraries("--backlog 0 -m 16M");
 	cr_assert_gt(sh_number("jq .stacks.no_time summary.json"), 100);
 	cr_assert_eq(sh("grep -q open-sesame perf.data/data*").status, 1);
 }

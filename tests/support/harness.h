@@ -18,6 +18,11 @@ void scratch_leave(void);
 /* Shell of more than a line or two is in files there, which shellcheck sees. */
 #define SCRIPTS "\"$SOURCE\"/tests/scripts/"
 
+/* Goes before a recorder whose workload must have a small stack, which holds the environment. */
+#define BARE_ENVIRONMENT                                                                           \
+	"env -i PATH=\"$PATH\" HOME=\"$HOME\" ASAN_OPTIONS=\"$ASAN_OPTIONS\" "                     \
+	"UBSAN_OPTIONS=\"$UBSAN_OPTIONS\" TSAN_OPTIONS=\"$TSAN_OPTIONS\" "
+
 /* The text lives until the test ends. */
 struct run {
 	int status;
