@@ -38,20 +38,25 @@ struct rs_io {
 	int64_t result;
 };
 
-/* An fd to wait for, edge-triggered. After `ready` is told of a hang-up, it is not called again. */
+/*
+ * An fd to wait for, edge-triggered. After `ready` is told of a hang-up, it is not called again. A
+ * perf event is readable to one look only, so read its ring after you start to watch it.
+ */
 struct rs_watch {
 	int fd;
 	void (*ready)(struct rs_watch *watch, bool hung_up);
-	bool once;   /* `ready` is called one time, and then the fd has to be watched anew */
-	bool ending; /* for the engine's own use */
+	unsigned int generation; /* for the engine's own use */
 };
 
 struct rs_engine;
 
 struct rs_engine_ops {
-	/* Takes effect at the next wait. */
+	/* Takes effect at the next wait, or sooner. */
 	void (*submit)(struct rs_engine *engine, struct rs_io *io);
+	/* Takes effect at once. */
 	int (*watch)(struct rs_engine *engine, struct rs_watch *watch);
+	/* For the watch's own handler, which is not called again until the fd is watched anew. */
+	void (*unwatch)(struct rs_engine *engine, struct rs_watch *watch);
 	/*
 	 * Returns 0 once it has called a handler or the time is up. A negative errno means that the
 	 * engine is broken: every request then fails, no watch fires, and each wait is a short

@@ -28,6 +28,11 @@ static int sync_watch(struct rs_engine *engine, struct rs_watch *watch)
 	return epoll_ctl(self->epoll, EPOLL_CTL_ADD, watch->fd, &event) ? -errno : 0;
 }
 
+static void sync_unwatch(struct rs_engine *engine, struct rs_watch *watch)
+{
+	epoll_ctl(((struct sync_engine *)engine)->epoll, EPOLL_CTL_DEL, watch->fd, NULL);
+}
+
 int64_t rs_io_perform(const struct rs_io *io)
 {
 	const off_t offset = (off_t)io->offset;
@@ -69,8 +74,8 @@ static int sync_wait(struct rs_engine *engine, uint64_t nanoseconds)
 		struct rs_watch *watch = events[i].data.ptr;
 		const bool hung_up = events[i].events & (EPOLLHUP | EPOLLERR);
 
-		if (hung_up || watch->once)
-			epoll_ctl(self->epoll, EPOLL_CTL_DEL, watch->fd, NULL);
+		if (hung_up)
+			sync_unwatch(engine, watch);
 		watch->ready(watch, hung_up);
 	}
 	return 0;
@@ -87,6 +92,7 @@ int rs_sync_engine_create(struct rs_engine **engine)
 	static const struct rs_engine_ops ops = {
 		.submit = sync_submit,
 		.watch = sync_watch,
+		.unwatch = sync_unwatch,
 		.wait = sync_wait,
 		.destroy = sync_destroy,
 	};

@@ -12,6 +12,8 @@
 #define MOST_TRIES 100
 /* The low bit of a completion's user data tells a watch from a write. */
 #define WATCH_BIT UINT64_C(1)
+/* The next two tell a watch's poll from its cancelled ones, which may complete a little later. */
+#define GENERATION_BITS UINT64_C(6)
 
 struct uring_engine {
 	struct rs_engine base;
@@ -69,6 +71,17 @@ static void uring_submit(struct rs_engine *engine, struct rs_io *io)
 	io_uring_sqe_set_data(entry, io);
 }
 
+static uint64_t user_data_of(const struct rs_watch *watch)
+{
+	return (uintptr_t)watch | (watch->generation << 1 & GENERATION_BITS) | WATCH_BIT;
+}
+
+/*
+ * Whenever io_uring starts a poll, it discards its first look at the fd if a wake-up comes at the
+ * same moment, and a perf event is not readable to the second look. So the poll starts here, before
+ * the caller reads the ring. It is always a multishot poll, since the kernel may start a one-shot
+ * poll again at any time.
+ */
 static int uring_watch(struct rs_engine *engine, struct rs_watch *watch)
 {
 	struct uring_engine *self = (struct uring_engine *)engine;
@@ -76,13 +89,22 @@ static int uring_watch(struct rs_engine *engine, struct rs_watch *watch)
 
 	if (!entry)
 		return self->error;
-	watch->ending = false;
-	if (watch->once)
-		io_uring_prep_poll_add(entry, watch->fd, POLLIN);
-	else
-		io_uring_prep_poll_multishot(entry, watch->fd, POLLIN);
-	io_uring_sqe_set_data64(entry, (uintptr_t)watch | WATCH_BIT);
+	io_uring_prep_poll_multishot(entry, watch->fd, POLLIN);
+	io_uring_sqe_set_data64(entry, user_data_of(watch));
+	/* If this fails, the next wait submits the request or reports the error. */
+	io_uring_submit_and_get_events(&self->ring);
 	return 0;
+}
+
+static void uring_unwatch(struct rs_engine *engine, struct rs_watch *watch)
+{
+	struct io_uring_sqe *entry = next_entry((struct uring_engine *)engine);
+
+	if (entry) {
+		io_uring_prep_cancel64(entry, user_data_of(watch), 0);
+		io_uring_sqe_set_data(entry, NULL);
+	}
+	watch->generation++;
 }
 
 static void complete_io(struct uring_engine *self, struct rs_io *io, int64_t result)
@@ -103,22 +125,11 @@ static void complete_watch(struct rs_engine *engine, struct rs_watch *watch, int
 {
 	const bool hung_up = result < 0 ? result != -ECANCELED : result & (POLLHUP | POLLERR);
 
-	if (!more && (hung_up || watch->ending)) {
-		watch->ready(watch, true);
-	} else if (hung_up && !watch->ending) {
-		/* The hang-up is reported with the poll's last completion, so none follows. */
-		struct io_uring_sqe *entry = next_entry((struct uring_engine *)engine);
-
-		watch->ending = true;
-		if (!entry)
-			return;
-		io_uring_prep_cancel64(entry, (uintptr_t)watch | WATCH_BIT, 0);
-		io_uring_sqe_set_data(entry, NULL);
-	} else if (!watch->ending) {
-		if (!more && !watch->once)
-			uring_watch(engine, watch);
-		watch->ready(watch, false);
-	}
+	if (hung_up)
+		uring_unwatch(engine, watch);
+	else if (!more)
+		uring_watch(engine, watch);
+	watch->ready(watch, hung_up);
 }
 
 static void reap(struct uring_engine *self)
@@ -129,13 +140,13 @@ static void reap(struct uring_engine *self)
 		const uint64_t data = completion->user_data;
 		const int result = completion->res;
 		const bool more = completion->flags & IORING_CQE_F_MORE;
-		void *owner = (void *)(uintptr_t)(data & ~WATCH_BIT);
+		void *owner = (void *)(uintptr_t)(data & ~(WATCH_BIT | GENERATION_BITS));
 
 		io_uring_cqe_seen(&self->ring, completion);
-		if (data & WATCH_BIT)
-			complete_watch(&self->base, owner, result, more);
-		else if (data)
+		if (data && !(data & WATCH_BIT))
 			complete_io(self, owner, result);
+		else if (data && data == user_data_of(owner))
+			complete_watch(&self->base, owner, result, more);
 	}
 }
 
@@ -202,6 +213,7 @@ int rs_uring_engine_create(struct rs_engine **engine)
 	static const struct rs_engine_ops ops = {
 		.submit = uring_submit,
 		.watch = uring_watch,
+		.unwatch = uring_unwatch,
 		.wait = uring_wait,
 		.destroy = uring_destroy,
 	};

@@ -169,6 +169,13 @@ static int client_watch(struct rs_engine *engine, struct rs_watch *watch)
 	return waiter->ops->watch(waiter, watch);
 }
 
+static void client_unwatch(struct rs_engine *engine, struct rs_watch *watch)
+{
+	struct rs_engine *waiter = ((struct client *)engine)->waiter;
+
+	waiter->ops->unwatch(waiter, watch);
+}
+
 static int client_wait(struct rs_engine *engine, uint64_t nanoseconds)
 {
 	struct rs_engine *waiter = ((struct client *)engine)->waiter;
@@ -206,6 +213,7 @@ int rs_pipe_writer_engine_create(struct rs_pipe_writer *pipe_writer, struct rs_e
 	static const struct rs_engine_ops ops = {
 		.submit = client_submit,
 		.watch = client_watch,
+		.unwatch = client_unwatch,
 		.wait = client_wait,
 		.destroy = client_destroy,
 	};

@@ -25,7 +25,7 @@ struct rs_ring_reader {
 	struct rs_overwrite overwrite;
 	struct rs_watch watch;
 	size_t next_fd;
-	bool unwatched; /* a task ring that has woken the worker, until it is watched again */
+	bool unwatched; /* a task ring, while its records gather */
 };
 
 /* An event whose task has gone reports a hang-up for ever, so another one takes its place. */
@@ -70,7 +70,9 @@ static void note_task_wake(struct rs_ring_reader *reader, bool hung_up)
 
 	ring_set->last_task_wake = now;
 	ring_set->tasks_due = rs_min(ring_set->tasks_due, now + gathering * RS_MILLISECOND);
-	reader->unwatched = !hung_up;
+	reader->unwatched = gathering != 0;
+	if (reader->unwatched)
+		ring_set->engine->ops->unwatch(ring_set->engine, &reader->watch);
 }
 
 static void reader_ready(struct rs_watch *watch, bool hung_up)
@@ -80,6 +82,9 @@ static void reader_ready(struct rs_watch *watch, bool hung_up)
 	struct rs_ring *ring = &reader->ring;
 	uint64_t triggers = 0;
 
+	/* Should watching fail, the ring is still drained at each tick. */
+	if (hung_up)
+		watch_next(reader);
 	if (ring->kind == RS_RING_TASKS)
 		note_task_wake(reader, hung_up);
 	else if (ring->kind == RS_RING_TRIGGER)
@@ -88,11 +93,8 @@ static void reader_ready(struct rs_watch *watch, bool hung_up)
 		ring_set->due = true;
 	if (triggers)
 		rs_queue_raise(ring_set->worker->setup->queue, RS_FLAG_TRIGGER);
-	if (hung_up) {
-		/* Should watching fail, the ring is still drained at each tick. */
-		watch_next(reader);
+	if (hung_up)
 		check_targets_exited(ring_set);
-	}
 }
 
 static int reader_init(struct rs_ring_set *ring_set, const struct rs_source_ring *source)
@@ -110,7 +112,7 @@ static int reader_init(struct rs_ring_set *ring_set, const struct rs_source_ring
 			  .size = source->size,
 			  .time_offset = worker->setup->time_offset,
 			  .notes = worker->setup->notes },
-		.watch = { .ready = reader_ready, .once = source->kind == RS_RING_TASKS },
+		.watch = { .ready = reader_ready },
 	};
 	if (source->kind == RS_RING_SAMPLES || source->kind == RS_RING_OVERWRITE)
 		ring_set->written[ring_set->written_count++] = &reader->ring;
@@ -243,7 +245,7 @@ uint64_t rs_ring_set_tend_tasks(struct rs_ring_set *ring_set, uint64_t now, bool
 {
 	const bool due = ring_set->tasks_due <= now;
 
-	/* Watching comes before reading, since epoll reports no record from before the watch. */
+	/* Watching comes before reading, since a record from before it may go unreported. */
 	for (size_t i = 0; due && i < ring_set->reader_count; i++) {
 		struct rs_ring_reader *reader = &ring_set->readers[i];
 
