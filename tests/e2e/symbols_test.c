@@ -1,12 +1,15 @@
 /* Recordings that name their samples elsewhere, later. */
 #include "core/binfile/build_id.h"
 #include "core/binfile/mapped.h"
+#include "tests/support/mounts.h"
 #include "tests/support/numbered.h"
 
 #include <fcntl.h>
 #include <linux/bpf.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #define RECORD "ringspool record --summary summary.json -e cpu-clock:u "
@@ -39,6 +42,10 @@ Test(symbols, a_mapping_that_comes_while_its_ring_is_being_read_still_wakes_the_
 	static const char *const paths[] = { "--io=auto", "--io=sync" };
 
 	require(sysconf(_SC_NPROCESSORS_ONLN) > 1, "needs two CPUs");
+	/* No file is opened while the disk stands still, and other tests keep the disk busy. */
+	enter_own_mounts();
+	cr_assert(!mkdir("memory", 0755) && !mount("none", "memory", "tmpfs", 0, NULL) &&
+		  !chdir("memory"));
 	sh_ok("cc -shared -Wl,--build-id=0x7878787878787878 -o library -x c /dev/null");
 	for (size_t i = 0; i < RS_COUNT(paths); i++) {
 		sh_ok("for n in $(seq 1001 1150); do sed s/xxxxxxxx/xxxx$n/ library > $n.so; "
@@ -47,6 +54,7 @@ Test(symbols, a_mapping_that_comes_while_its_ring_is_being_read_still_wakes_the_
 		cr_expect_eq(sh_number("ls perf.data/symbols/binaries | grep -c ^78787878"), 150,
 			     "%s", paths[i]);
 	}
+	cr_assert(!umount2(".", MNT_DETACH));
 }
 
 Test(symbols, auto_leaves_packaged_files_and_all_keeps_them)

@@ -1,6 +1,7 @@
 /*
  * maps-briefly FILE...: maps each file as code, a few microseconds after another task record, and
- * deletes it once somebody has opened it, or after half a second.
+ * deletes it once somebody has opened it, or after half a second. Every fourth file follows a long
+ * run of task records, as in a build.
  */
 #include <fcntl.h>
 #include <poll.h>
@@ -27,17 +28,23 @@ int main(int argc, char **argv)
 	for (int i = 1; i < argc; i++) {
 		const int fd = open(argv[i], O_RDONLY | O_CLOEXEC);
 
+		for (int run = i % 4 ? 0 : 100; run > 0; run--)
+			if (prctl(PR_SET_NAME, "routine") || usleep(100))
+				return 1;
 		while (read(opened.fd, events, sizeof(events)) > 0)
 			;
-		if (fd < 0 || inotify_add_watch(opened.fd, argv[i], IN_OPEN) < 0 ||
-		    prctl(PR_SET_NAME, argv[i]))
+		const int watch = inotify_add_watch(opened.fd, argv[i], IN_OPEN);
+
+		if (fd < 0 || watch < 0 || prctl(PR_SET_NAME, argv[i]))
 			return 1;
 		for (const uint64_t end = microseconds() + (uint64_t)i % 75; microseconds() < end;)
 			;
 		void *code = mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0);
 
-		if (code == MAP_FAILED || poll(&opened, 1, 500) < 0 || usleep(10000) ||
-		    munmap(code, 1) || close(fd) || unlink(argv[i]))
+		/* A watch that ended by itself, later, would pass for the next file's opening. */
+		if (code == MAP_FAILED || poll(&opened, 1, 500) < 0 ||
+		    inotify_rm_watch(opened.fd, watch) || usleep(10000) || munmap(code, 1) ||
+		    close(fd) || unlink(argv[i]))
 			return 1;
 	}
 	return 0;
