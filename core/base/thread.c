@@ -27,6 +27,22 @@ int rs_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), v
 	return -result;
 }
 
+bool rs_threads_join_within(const pthread_t *threads, size_t count, int seconds)
+{
+	struct timespec deadline;
+	bool all = true;
+
+	clock_gettime(CLOCK_REALTIME, &deadline);
+	deadline.tv_sec += seconds;
+	for (size_t i = 0; i < count; i++) {
+		if (pthread_timedjoin_np(threads[i], NULL, &deadline)) {
+			pthread_detach(threads[i]);
+			all = false;
+		}
+	}
+	return all;
+}
+
 struct jobs {
 	int (*job)(void *context, size_t index);
 	void *context;

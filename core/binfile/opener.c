@@ -37,7 +37,6 @@ static int open_aside(const struct rs_mmap_record *mapping, int seconds, struct 
 {
 	const size_t path_size = strlen(mapping->path) + 1;
 	struct attempt *attempt = malloc(sizeof(*attempt) + path_size);
-	struct timespec deadline;
 	pthread_t thread;
 
 	if (!attempt)
@@ -50,10 +49,7 @@ static int open_aside(const struct rs_mmap_record *mapping, int seconds, struct 
 		free(attempt);
 		return result;
 	}
-	clock_gettime(CLOCK_REALTIME, &deadline);
-	deadline.tv_sec += seconds;
-	if (pthread_timedjoin_np(thread, NULL, &deadline)) {
-		pthread_detach(thread);
+	if (!rs_threads_join_within(&thread, 1, seconds)) {
 		let_go(attempt);
 		return -ETIMEDOUT;
 	}

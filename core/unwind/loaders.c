@@ -115,7 +115,6 @@ int rs_loaders_create(const struct rs_loaders_setup *setup, struct rs_loaders **
 void rs_loaders_destroy(struct rs_loaders *loaders)
 {
 	pthread_t threads[RS_MOST_LOADERS];
-	struct timespec until;
 
 	pthread_mutex_lock(&loaders->lock);
 	const size_t count = loaders->count;
@@ -125,11 +124,7 @@ void rs_loaders_destroy(struct rs_loaders *loaders)
 	loaders->ending = true;
 	pthread_cond_broadcast(&loaders->changed);
 	pthread_mutex_unlock(&loaders->lock);
-	clock_gettime(CLOCK_REALTIME, &until);
-	until.tv_sec += END_SECONDS;
-	for (size_t i = 0; i < count; i++)
-		if (pthread_timedjoin_np(threads[i], NULL, &until))
-			pthread_detach(threads[i]);
+	rs_threads_join_within(threads, count, END_SECONDS);
 }
 
 void rs_loaders_add(struct rs_loaders *loaders, struct rs_loader_job *job)
