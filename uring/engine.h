@@ -45,7 +45,10 @@ struct rs_io {
 struct rs_watch {
 	int fd;
 	void (*ready)(struct rs_watch *watch, bool hung_up);
-	unsigned int generation; /* for the engine's own use */
+
+	/* For the engine's own use. */
+	unsigned int generation;
+	struct rs_watch *next;
 };
 
 struct rs_engine;
@@ -58,9 +61,9 @@ struct rs_engine_ops {
 	/* For the watch's own handler, which is not called again until the fd is watched anew. */
 	void (*unwatch)(struct rs_engine *engine, struct rs_watch *watch);
 	/*
-	 * Returns 0 once it has called a handler or the time is up. A negative errno means that the
-	 * engine is broken: every request then fails, no watch fires, and each wait is a short
-	 * sleep.
+	 * Returns 0 once it has called a handler or the time is up, and sometimes sooner. A
+	 * negative errno means that the engine is broken: every request then fails, no watch fires,
+	 * and each wait is a short sleep.
 	 */
 	int (*wait)(struct rs_engine *engine, uint64_t nanoseconds);
 	/* Nothing may be in flight. */

@@ -19,7 +19,8 @@ struct uring_engine {
 	struct rs_engine base;
 	struct io_uring ring;
 	struct rs_io *in_flight;
-	int error; /* that broke the engine */
+	struct rs_watch *ended; /* those whose polls the kernel has ended */
+	int error;              /* that broke the engine */
 };
 
 /* The kernel is short of memory or of room for completions, and may take the request later. */
@@ -121,22 +122,39 @@ static void complete_io(struct uring_engine *self, struct rs_io *io, int64_t res
 	io->done(io, result == -ECANCELED ? rs_io_perform(io) : result);
 }
 
-static void complete_watch(struct rs_engine *engine, struct rs_watch *watch, int result, bool more)
+static void complete_watch(struct uring_engine *self, struct rs_watch *watch, int result, bool more)
 {
 	const bool hung_up = result < 0 ? result != -ECANCELED : result & (POLLHUP | POLLERR);
 
+	if (!more && !hung_up) {
+		watch->next = self->ended;
+		self->ended = watch;
+		return;
+	}
 	if (hung_up)
-		uring_unwatch(engine, watch);
-	else if (!more)
-		uring_watch(engine, watch);
+		uring_unwatch(&self->base, watch);
 	watch->ready(watch, hung_up);
+}
+
+/* The kernel ends a poll whose completion overflows the queue, and would end a new one as well. */
+static void restart_ended_polls(struct uring_engine *self)
+{
+	if (io_uring_cq_has_overflow(&self->ring))
+		return;
+	for (struct rs_watch *watch; (watch = self->ended);) {
+		self->ended = watch->next;
+		uring_watch(&self->base, watch);
+		watch->ready(watch, false);
+	}
 }
 
 static void reap(struct uring_engine *self)
 {
 	struct io_uring_cqe *completion;
 
-	while (io_uring_cq_ready(&self->ring) && !io_uring_peek_cqe(&self->ring, &completion)) {
+	/* What the handlers cause is left for the next wait, so that the caller gets its turn. */
+	for (unsigned int left = io_uring_cq_ready(&self->ring);
+	     left && !io_uring_peek_cqe(&self->ring, &completion); left--) {
 		const uint64_t data = completion->user_data;
 		const int result = completion->res;
 		const bool more = completion->flags & IORING_CQE_F_MORE;
@@ -146,7 +164,7 @@ static void reap(struct uring_engine *self)
 		if (data && !(data & WATCH_BIT))
 			complete_io(self, owner, result);
 		else if (data && data == user_data_of(owner))
-			complete_watch(&self->base, owner, result, more);
+			complete_watch(self, owner, result, more);
 	}
 }
 
@@ -166,6 +184,7 @@ static int uring_wait(struct rs_engine *engine, uint64_t nanoseconds)
 		else if (waited < 0 && waited != -ETIME && waited != -EINTR)
 			self->error = waited;
 		reap(self);
+		restart_ended_polls(self);
 	}
 	while (self->error && self->in_flight)
 		complete_io(self, self->in_flight, self->error);

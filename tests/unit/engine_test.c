@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -175,4 +176,39 @@ Test(engine, io_uring_misses_no_record_that_comes_as_a_watch_starts)
 Test(engine, epoll_misses_no_record_that_comes_as_a_watch_starts)
 {
 	race_with_records(rs_sync_engine_create);
+}
+
+#define MANY 300
+
+static struct rs_watch many[MANY];
+static int calls_of[MANY];
+
+static void count_call(struct rs_watch *ready, bool hung_up)
+{
+	cr_assert(!hung_up && ++calls < 100 * MANY, "the reports have no end");
+	calls_of[ready - many]++;
+}
+
+/* As in the benchmark, nobody reads these fds, so a poll that starts again completes at once. */
+Test(engine, io_uring_comes_to_rest_after_more_reports_than_its_queue_holds)
+{
+	require(!rs_uring_engine_create(&engine), "needs io_uring");
+	for (size_t i = 0; i < MANY; i++) {
+		many[i] = (struct rs_watch){ .fd = eventfd(1, EFD_CLOEXEC), .ready = count_call };
+		cr_assert(!engine->ops->watch(engine, &many[i]));
+	}
+	for (int round = 0; round < 2; round++) {
+		for (int quiet = 0; quiet < 10;) {
+			const int before = calls;
+
+			cr_assert(!engine->ops->wait(engine, RS_MILLISECOND));
+			quiet = calls == before ? quiet + 1 : 0;
+		}
+		for (size_t i = 0; i < MANY; i++) {
+			cr_assert_gt(calls_of[i], 0, "fd %zu in round %d", i, round);
+			calls_of[i] = 0;
+			cr_assert(!eventfd_write(many[i].fd, 1));
+		}
+	}
+	engine->ops->destroy(engine);
 }
