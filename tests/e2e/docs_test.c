@@ -40,6 +40,14 @@ Test(docs, a_failing_block_is_noticed)
 	assert_contains(run.err, "page.md:10: failed");
 }
 
+Test(docs, a_page_may_end_with_a_writer_that_is_cut_short_but_not_with_a_failure)
+{
+	sh_ok("printf '%%s\\n' '```sh' 'yes | head -1' '```' >cut.md");
+	sh_ok("printf '%%s\\n' '```sh' 'false && true' '```' >fails.md");
+	cr_expect_eq(run_page("$HOME/cut.md").status, 0);
+	cr_expect_eq(run_page("$HOME/fails.md").status, 1);
+}
+
 Test(docs, links_lead_to_files_and_headings)
 {
 	const struct run run = sh_ok("cd \"$SOURCE\" && tests/scripts/broken-links *.md docs/*.md");
