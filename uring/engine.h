@@ -40,7 +40,7 @@ struct rs_io {
 
 /*
  * An fd to wait for, edge-triggered. After `ready` is told of a hang-up, it is not called again. A
- * perf event is readable to one look only, so read its ring after you start to watch it.
+ * perf event reports each wake-up to one poll only, so read its ring after you start to watch it.
  */
 struct rs_watch {
 	int fd;

@@ -78,10 +78,10 @@ static uint64_t user_data_of(const struct rs_watch *watch)
 }
 
 /*
- * Whenever io_uring starts a poll, it discards its first look at the fd if a wake-up comes at the
- * same moment, and a perf event is not readable to the second look. So the poll starts here, before
- * the caller reads the ring. It is always a multishot poll, since the kernel may start a one-shot
- * poll again at any time.
+ * When io_uring starts a poll, it checks whether the fd is readable. If a wake-up comes at the same
+ * moment, it discards the answer and checks again, but a perf event says that it is readable only
+ * once. So the poll starts here, before the caller reads the ring. It is always a multishot poll,
+ * since the kernel may start a one-shot poll again at any time.
  */
 static int uring_watch(struct rs_engine *engine, struct rs_watch *watch)
 {

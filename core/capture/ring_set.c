@@ -82,7 +82,7 @@ static void reader_ready(struct rs_watch *watch, bool hung_up)
 	struct rs_ring *ring = &reader->ring;
 	uint64_t triggers = 0;
 
-	/* Should watching fail, the ring is still drained at each tick. */
+	/* Watching comes before reading. Should it fail, the ring is still drained at each tick. */
 	if (hung_up)
 		watch_next(reader);
 	if (ring->kind == RS_RING_TASKS)

@@ -137,7 +137,7 @@ Test(engine, epoll_reports_each_record_while_it_watches_and_one_hang_up)
 	watch_stop_and_hang_up(rs_sync_engine_create);
 }
 
-Test(engine, io_uring_takes_its_first_look_before_the_caller_reads_the_ring)
+Test(engine, io_uring_starts_its_poll_before_the_caller_reads_the_ring)
 {
 	set_up(rs_uring_engine_create);
 	write_record();
